@@ -1,0 +1,36 @@
+"""What a test needs from the machine. Where it is absent the test skips, but fails under CI=true."""
+
+import importlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CREDIT = ROOT / "examples" / "credit.csv"
+
+
+def absent(what):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is not installed, and CI must run this test")
+    pytest.skip(f"{what} is not installed")
+
+
+def need_program(name):
+    return shutil.which(name) or absent(name)
+
+
+def need_module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        absent(name)
+
+
+def shared_file(name):
+    """A public data set or model that is not ours to distribute, from a folder beside the checkout."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not distributed with the project, and is not in ../shared")
+    return path

@@ -1,0 +1,44 @@
+"""Learn or import decision trees, and compile them to rules, SQL, Python, C, ONNX and diagrams."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, because Numba, onnx and scikit-learn are slow to load.
+_HOMES = {
+    "TreeRulesError": "errors",
+    "Feature": "schema",
+    "Target": "schema",
+    "Tree": "tree",
+    "Model": "model",
+    "load": "loading",
+    "RuleError": "api.rules",
+    "to_rules": "api.rules",
+    "from_rules": "api.rules",
+    "check": "api.rules",
+    "diff": "api.rules",
+    "refit": "api.rules",
+    "simplify": "api.rules",
+    "to_sql": "api.outputs",
+    "to_python": "api.outputs",
+    "to_onnx": "api.outputs",
+    "to_dot": "api.outputs",
+    "export": "api.outputs",
+    "verify": "api.outputs",
+    "DecisionTreeClassifier": "estimators.cart",
+    "DecisionTreeRegressor": "estimators.cart",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'treerules' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"treerules.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,55 @@
+"""The `treerules` program."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from treerules import __version__
+from treerules.errors import TreeRulesError
+
+# Each is a module of this package with a function `command`, whose docstring is its help.
+COMMANDS = ("fit", "show", "export", "predict", "verify", "check", "diff", "refit", "simplify")
+
+_UNUSABLE_INPUT = 2
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"treerules {__version__}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn or import decision trees, and compile them to rules, SQL, Python, C, ONNX and diagrams.
+
+    \b
+    Examples:
+      treerules fit credit.csv --target Status -o credit.rules
+      treerules export credit.rules -o credit.sql -o credit.c -o credit.png
+      treerules predict credit.rules applicants.csv -o scored.csv
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    app.callback()(_program)
+    # Only the command that runs is imported, which keeps the start quick.
+    for name in arguments[:1] if arguments[:1] and arguments[0] in COMMANDS else COMMANDS:
+        app.command(name)(import_module(f"treerules.cli.{name}").command)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8")
+    try:
+        app(arguments, prog_name="treerules")
+    except TreeRulesError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(_UNUSABLE_INPUT)

@@ -1,0 +1,53 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from treerules.data.options import ReadOptions
+from treerules.errors import TreeRulesError
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .rules or .npz file.")]
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Allow an output to replace an input file.")]
+
+_READ_OPTIONS = {
+    "separator": "The character between columns. Found from the file by default.",
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's keyword parameter `reading: ReadOptions` with the options that fill it."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        reading = ReadOptions(**{name: arguments.pop(name) for name in _READ_OPTIONS})
+        command(**arguments, reading=reading)
+
+    own = [
+        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"
+    ]
+    added = {name: Annotated[str | None, typer.Option(help=text)] for name, text in _READ_OPTIONS.items()}
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in added.items()]
+    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    run.__annotations__ = {**command.__annotations__, **added}
+    return run
+
+
+def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
+    """Refuse to write over a file that the command reads, unless the user asked for that."""
+    existing = [path for path in inputs if path is not None and path.exists()]
+    for output in outputs:
+        if not overwrite and output is not None and output.exists() and any(map(output.samefile, existing)):
+            raise TreeRulesError(f"{output} is also an input. Choose another name, or add --overwrite.")
+
+
+def say(message: str) -> None:
+    """Tell the user something that is not the command's result."""
+    print(message, file=sys.stderr)

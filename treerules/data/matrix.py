@@ -1,0 +1,151 @@
+"""The one place where a table becomes a matrix. `Feature` describes the encoding."""
+
+import datetime
+import numbers
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.data.columns import Column, Table
+from treerules.errors import TreeRulesError, listing, suggestion
+from treerules.schema import Feature, date_of, day_number, default_names
+
+_BLOCK_CELLS = 2**21
+
+
+def to_matrix(table: Any, features: Sequence[Feature]) -> NDArray[np.float64]:
+    """Rows x features. Named columns are matched by name, others by position."""
+    view = Table(table)
+    return _encode_rows(view, _positions(view, features), features, None)
+
+
+def matrix_blocks(table: Any, features: Sequence[Feature]) -> tuple[int, Iterator[NDArray[np.float64]]]:
+    """The number of rows, and the matrix in blocks of bounded size. There is always one block."""
+    view = Table(table)
+    positions = _positions(view, features)
+    step = max(_BLOCK_CELLS // max(len(features), 1), 4096)
+    blocks: list[slice | None] = [
+        slice(at, min(at + step, view.n_rows)) for at in range(0, view.n_rows, step)
+    ]
+    if len(blocks) <= 1:
+        blocks = [None]
+    return view.n_rows, (_encode_rows(view, positions, features, rows) for rows in blocks)
+
+
+def from_matrix(matrix: NDArray[np.float64], features: Sequence[Feature]) -> dict[str, list[Any]]:
+    """Columns of plain values that `to_matrix` turns back into this matrix. A missing value is None."""
+    columns = {}
+    for feature, values in zip(features, matrix.T.tolist(), strict=True):
+        if feature.kind == "category":
+            known = (*feature.categories, unseen_category(feature))
+            columns[feature.name] = [None if x != x else known[int(x)] for x in values]
+        else:
+            plain = date_of if feature.kind == "date" else float
+            columns[feature.name] = [None if x != x else plain(x) for x in values]
+    return columns
+
+
+def unseen_category(feature: Feature) -> Any:
+    """A value that is none of the feature's categories; None where there is no such value."""
+    if feature.category_type is bool:
+        candidates: Iterator[Any] = iter((False, True))
+    elif feature.category_type is int:
+        candidates = iter(range(feature.unseen_code + 1))
+    else:
+        candidates = (f"unseen {number or ''}".strip() for number in range(feature.unseen_code + 1))
+    return next((value for value in candidates if value not in feature.codes), None)
+
+
+def _positions(table: Table, features: Sequence[Feature]) -> Sequence[int]:
+    wanted = [feature.name for feature in features]
+    names = table.names
+    if names is not None and table.n_columns == len(wanted) and not set(names) & set(wanted):
+        # A model that was fitted on an array has no names of its own to match.
+        names = None if wanted == default_names(len(wanted)) else names
+    if names is None:
+        if table.n_columns != len(wanted):
+            raise TreeRulesError(
+                f"The array has {table.n_columns} columns, but the model reads {len(wanted)}: {listing(wanted)}."
+            )
+        return range(len(wanted))
+    position = {name: index for index, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in position]:
+        hint = suggestion(absent[0], set(names) - set(wanted))
+        raise TreeRulesError(f"The table has no column {listing(absent)}, which the model reads.{hint}")
+    if len(position) < len(names) and (twice := [name for name in wanted if names.count(name) > 1]):
+        raise TreeRulesError(f"The table has more than one column named {listing(twice)}.")
+    return [position[name] for name in wanted]
+
+
+def _encode_rows(
+    table: Table, positions: Sequence[int], features: Sequence[Feature], rows: slice | None
+) -> NDArray[np.float64]:
+    first, stop = (0, table.n_rows) if rows is None else (rows.start, rows.stop)
+    matrix = np.empty((stop - first, len(features)), order="F")
+    for index, (position, feature) in enumerate(zip(positions, features, strict=True)):
+        matrix[:, index] = encode(table.column(position, rows), feature, first)
+    return matrix
+
+
+def encode(column: Column, feature: Feature, first_row: int = 0) -> NDArray[Any]:
+    """One column of the matrix."""
+    values, labels = column.values, column.labels
+    if labels is not None:
+        encoded = [_encode_cell(label, feature) for label in labels]
+        if None in encoded:
+            wrong = np.array([*(code is None for code in encoded), False])[values]
+            if wrong.any():
+                row = int(wrong.argmax())
+                raise _wrong_kind(feature, labels[values[row]], first_row + row)
+        return np.array([*encoded, np.nan], np.float64).take(values)
+    is_date = values.dtype.kind == "M"
+    if feature.kind == "number" and not is_date:
+        return values
+    blank = np.isnan(values)
+    if feature.kind == "date" and is_date:
+        return np.where(blank, np.nan, values.view(np.int64))
+    if feature.kind == "category" and feature.category_type is not str and not is_date:
+        return np.where(blank, np.nan, _integer_codes(values, feature))
+    if not blank.all():
+        row = int(blank.argmin())
+        raise _wrong_kind(feature, values[row].item(), first_row + row)
+    return np.full(len(values), np.nan)
+
+
+def _integer_codes(values: NDArray[Any], feature: Feature) -> NDArray[Any]:
+    known = np.array(feature.categories, np.int64)
+    order = np.argsort(known)
+    nearest = order.take(np.searchsorted(known[order], values), mode="clip")
+    return np.where(known[nearest] == values, nearest, feature.unseen_code)
+
+
+def _encode_cell(cell: Any, feature: Feature) -> float | None:
+    if isinstance(cell, str):
+        if feature.kind == "category" and feature.category_type is str:
+            return feature.codes.get(cell, feature.unseen_code if cell else np.nan)
+        if not cell:
+            return np.nan
+        return _iso_day(cell) if feature.kind == "date" else None
+    if isinstance(cell, datetime.date):
+        return day_number(cell) if feature.kind == "date" else None
+    if not isinstance(cell, numbers.Real | Decimal) or feature.kind == "date":
+        return None
+    if feature.kind == "number":
+        return float(cell)
+    return None if feature.category_type is str else feature.codes.get(cell, feature.unseen_code)  # type: ignore[arg-type]
+
+
+def _iso_day(text: str) -> float | None:
+    try:
+        return day_number(datetime.datetime.fromisoformat(text))
+    except ValueError:
+        return None
+
+
+def _wrong_kind(feature: Feature, value: Any, row: int) -> TreeRulesError:
+    categories = {str: "text", int: "an integer", bool: "true or false"}[feature.category_type]
+    wanted = categories if feature.kind == "category" else f"a {feature.kind}"
+    return TreeRulesError(f"Column {feature.name!r}, row {row + 1}: expected {wanted}, but found {value!r}.")

@@ -1,0 +1,28 @@
+"""Errors that a user can cause, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TreeRulesError(ValueError):
+    """Bad input. The message names the cause and the place."""
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a slip for."""
+    folded = {name.casefold().strip(): name for name in known}
+    matches = difflib.get_close_matches(word.casefold().strip(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing where no known word is close."""
+    match = closest(word, known)
+    return "" if match is None else f" Did you mean {match!r}?"
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Quoted items for a message, cut short after `most`."""
+    texts = [repr(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,1 @@
+"""Compilers from a model to SQL, Python, C, ONNX and DOT."""

@@ -1,0 +1,1 @@
+"""Readers for the models of other libraries."""

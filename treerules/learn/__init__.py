@@ -1,0 +1,1 @@
+"""Learners. None of them imports scikit-learn, so the command line starts quickly."""

@@ -1,0 +1,250 @@
+"""The one model that every learner and importer makes and every exporter reads."""
+
+from collections import Counter
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules import limits
+from treerules.data.matrix import to_matrix
+from treerules.errors import TreeRulesError, listing
+from treerules.links import LINKS, Link
+from treerules.nodes import Nodes, check_tests, join_nodes, with_true_claims
+from treerules.schema import Feature, Label, Target, label_text
+from treerules.tree import LEAF, Floats, Indices, RuleTable, Tree
+
+if TYPE_CHECKING:
+    from treerules.scoring.scorer import Scorer
+
+Combine = Literal["sum", "mean", "median"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Features, trees and targets.
+
+    Each score starts at its `base` and adds one leaf from each tree, in tree order and in float64.
+    `mean` then divides it by `divisor`. `median` takes the smallest leaf value v such that the votes
+    of the trees whose value is at most v, added in tree order, reach half of all votes. Only `sum`
+    has a base. The link turns scores into values or probabilities.
+
+    A target owns the scores in its entry of `score_ranges`: one for a number; one for two classes
+    under `sigmoid` or `step`, giving the second class where it is above 0; else one per class,
+    giving the class with the highest score, the first on a tie.
+
+    `notes` are lines about the model for its readers. `source` is the rule text that it was read
+    from, which holds what trees cannot: comments, overrides and the order of the rules.
+    """
+
+    features: tuple[Feature, ...]
+    trees: tuple[Tree, ...]
+    targets: tuple[Target, ...] = (Target(),)
+    base: tuple[float, ...] = ()
+    combine: Combine = "sum"
+    link: Link = "identity"
+    notes: tuple[str, ...] = ()
+    source: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("features", "trees", "targets", "notes"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        self._check_outline()
+        object.__setattr__(self, "base", tuple(map(float, self.base)) or (0.0,) * self.n_scores)
+        self._check_scores()
+        check_tests(self.nodes, self.features)
+        object.__setattr__(self, "features", with_true_claims(self.features, self.nodes))
+
+    def __repr__(self) -> str:
+        size = f"{len(self.features)} features, {len(self.trees)} trees, {self.n_rules} rules"
+        return f"<Model of {listing(target.name for target in self.targets)}: {size}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def target(self) -> str:
+        """The name of the first target."""
+        return self.targets[0].name
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The classes of the first target, in the order of `predict_proba`. Empty for a number."""
+        return self.targets[0].classes
+
+    @property
+    def n_rules(self) -> int:
+        return sum(len(tree.rules.names) if tree.rules else tree.n_leaves for tree in self.trees)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return join_nodes(self.trees)
+
+    @cached_property
+    def score_ranges(self) -> tuple[range, ...]:
+        one_score = (0, 2) if self.link in ("sigmoid", "step") else (0,)
+        widths = (1 if len(target.classes) in one_score else len(target.classes) for target in self.targets)
+        return tuple(range(start, stop) for start, stop in pairwise(accumulate(widths, initial=0)))
+
+    @cached_property
+    def n_scores(self) -> int:
+        return self.score_ranges[-1].stop
+
+    @cached_property
+    def divisor(self) -> int:
+        """What the summed scores are divided by: under `mean`, the number of trees that add to each."""
+        return sum(tree.output == 0 for tree in self.trees) if self.combine == "mean" else 1
+
+    @property
+    def is_rule_set(self) -> bool:
+        """Whether the model is one tree whose leaves are its final values or probabilities."""
+        whole = len(self.trees) == 1 and self.trees[0].width == self.n_scores
+        return whole and self.link == "identity" and not any(self.base)
+
+    @cached_property
+    def rule_table(self) -> RuleTable:
+        """The rules of a model that `is_rule_set`. Unless a person named them they are r1, r2, ..."""
+        if not self.is_rule_set:
+            raise TreeRulesError("This model is an ensemble, so no single rule gives its answer.")
+        tree = self.trees[0]
+        if tree.rules is not None:
+            return tree.rules
+        order = np.array(tree.preorder())
+        leaves = order[tree.feature[order] == LEAF]
+        of_node = np.full(tree.n_nodes, -1, np.int32)
+        of_node[leaves] = np.arange(len(leaves))
+        counts = (tree.value[leaves] if self.classes else np.empty((len(leaves), 0))) * tree.weight[
+            leaves, None
+        ]
+        # A count that was divided by its total and multiplied again may be an ulp or two off.
+        counts = np.where(np.isclose(counts, counts.round(), rtol=1e-14, atol=0), counts.round(), counts)
+        names = tuple(f"r{number}" for number in range(1, len(leaves) + 1))
+        return RuleTable(names, of_node, tree.weight[leaves], counts, tree.spread[leaves])
+
+    @property
+    def output_names(self) -> list[str]:
+        """The columns that `predict_columns`, the `predict` command and SQL give, in order."""
+        names = []
+        for target in self.targets:
+            suffix = f"_{target.name}" if len(self.targets) > 1 else ""
+            names.append(f"prediction{suffix}")
+            names += (f"probability{suffix}_{label_text(label)}" for label in target.classes)
+        return [*names, "rule"] if self.is_rule_set else names
+
+    def predict(self, table: Any, n_jobs: int | None = 1) -> NDArray[Any]:
+        """The class or value of each row; a column per target where there are several."""
+        return self.answers(self.scores(table, n_jobs))
+
+    def predict_proba(self, table: Any, n_jobs: int | None = 1) -> Any:
+        """Rows x classes; a list of such arrays where there are several targets."""
+        if not self.classes:
+            raise TreeRulesError(
+                f"This model predicts the number {self.target!r}, so it has no probabilities."
+            )
+        each = self.probabilities(self.scores(table, n_jobs))
+        return each[0] if len(each) == 1 else each
+
+    def predict_columns(self, table: Any, n_jobs: int | None = 1) -> dict[str, NDArray[Any]]:
+        """Every column in `output_names`."""
+        matrix = to_matrix(table, self.features)
+        scores = self.scorer.scores(matrix, n_jobs)
+        answers = self.answers(scores).reshape(len(scores), len(self.targets))
+        probabilities = self.probabilities(scores) if self.classes else None
+        columns: list[NDArray[Any]] = []
+        for index in range(len(self.targets)):
+            columns += [answers[:, index], *(probabilities[index].T if probabilities else ())]
+        if self.is_rule_set:
+            columns.append(np.array(self.rule_table.names, object)[self.rules_of(matrix)])
+        return dict(zip(self.output_names, columns, strict=True))
+
+    def scores(self, table: Any, n_jobs: int | None = 1) -> Floats:
+        """Rows x scores, before the link."""
+        return self.scorer.scores(to_matrix(table, self.features), n_jobs)
+
+    def apply(self, table: Any) -> Indices:
+        """Rows x trees: the node at which each row ends."""
+        return self.scorer.leaves(to_matrix(table, self.features))
+
+    def rules_of(self, matrix: Floats) -> Indices:
+        """For each row of a matrix, the position of its rule in `rule_table`."""
+        return self.rule_table.of_node[self.scorer.leaves(matrix)[:, 0]]
+
+    def answers(self, scores: Floats) -> NDArray[Any]:
+        """What `predict` gives for these scores."""
+        if not self.classes:
+            return LINKS[self.link](scores[:, 0] if self.n_scores == 1 else scores)
+        each = [
+            labels.take(codes) for labels, codes in zip(self._labels, self.class_codes(scores), strict=True)
+        ]
+        return each[0] if len(each) == 1 else np.stack(each, axis=1)
+
+    def class_codes(self, scores: Floats) -> list[NDArray[Any]]:
+        """For each target, the position of each row's class."""
+        return [
+            (scores[:, own.start] > 0).view(np.uint8)
+            if len(own) < len(target.classes)
+            else scores[:, own.start : own.stop].argmax(axis=1)
+            for target, own in zip(self.targets, self.score_ranges, strict=True)
+        ]
+
+    def probabilities(self, scores: Floats) -> list[Floats]:
+        """For each target, rows x classes."""
+        each = []
+        for target, own in zip(self.targets, self.score_ranges, strict=True):
+            linked = LINKS[self.link](scores[:, own.start : own.stop])
+            each.append(np.concatenate((1 - linked, linked), 1) if len(own) < len(target.classes) else linked)
+        return each
+
+    @cached_property
+    def scorer(self) -> "Scorer":
+        """Scores a matrix that is already encoded."""
+        from treerules.scoring.scorer import Scorer
+
+        return Scorer(
+            self.features, self.trees, self.nodes, self.base, self.divisor, self.combine == "median"
+        )
+
+    @cached_property
+    def _labels(self) -> list[NDArray[Any]]:
+        types = {type(label) for target in self.targets for label in target.classes}
+        dtype = object if str in types or len(types) > 1 else None
+        return [np.array(target.classes, dtype) for target in self.targets]
+
+    def _check_outline(self) -> None:
+        if not self.trees or not self.targets:
+            raise TreeRulesError("A model needs at least one tree and one target.")
+        limits.refuse_past(limits.MAX_COLUMNS, len(self.features), "features", "The model")
+        limits.refuse_past(limits.MAX_NODES, sum(tree.n_nodes for tree in self.trees), "nodes", "The model")
+        for what, named in (("feature", self.features), ("target", self.targets)):
+            if twice := [name for name, uses in Counter(item.name for item in named).items() if uses > 1]:
+                raise TreeRulesError(f"More than one {what} is named {listing(twice)}.")
+        if self.link not in LINKS or self.combine not in get_args(Combine):
+            raise TreeRulesError(f"A model cannot combine by {self.combine!r} through {self.link!r}.")
+        if len({bool(target.classes) for target in self.targets}) > 1:
+            raise TreeRulesError("The targets of a model must be all classes or all numbers.")
+        if self.link == "softmax" and (len(self.targets) > 1 or not self.classes):
+            raise TreeRulesError("The link 'softmax' needs one target, with classes.")
+        if self.classes and self.link not in ("identity", "sigmoid", "softmax", "step"):
+            raise TreeRulesError(f"The link {self.link!r} gives numbers, not classes.")
+
+    def _check_scores(self) -> None:
+        if len(self.base) != self.n_scores or not np.isfinite(self.base).all():
+            raise TreeRulesError(f"The model needs {self.n_scores} finite starting scores, not {self.base}.")
+        if self.combine != "sum" and any(self.base):
+            raise TreeRulesError(f"A {self.combine} of trees cannot have a starting score.")
+        adding = np.zeros(self.n_scores, np.int64)
+        for tree in self.trees:
+            if not 0 <= tree.output <= self.n_scores - tree.width:
+                raise TreeRulesError("The model is damaged: a tree adds to a score that does not exist.")
+            adding[tree.output : tree.output + tree.width] += 1
+        if self.combine == "mean" and adding.min() != adding.max():
+            raise TreeRulesError("A mean needs the same number of trees for each score.")
+        if self.combine == "median" and not (
+            self.n_scores == 1 and all(0 <= tree.vote < np.inf for tree in self.trees)
+        ):
+            raise TreeRulesError(
+                "A weighted median needs one score, and finite weights that are not negative."
+            )

@@ -1,0 +1,1 @@
+"""The rule language: writing it, reading it and checking it."""

@@ -1,0 +1,1 @@
+"""Numba kernels that score a matrix against plain arrays."""

@@ -1,0 +1,55 @@
+"""What generated files say about their model in comments."""
+
+import math
+from collections.abc import Sequence
+
+from treerules import __version__
+from treerules.errors import listing
+from treerules.model import Model
+from treerules.schema import Feature
+
+_COMBINED = {"sum": "sum", "mean": "mean", "median": "weighted median"}
+
+
+def one_line(text: str) -> str:
+    """Text that cannot end a line comment: anything unprintable is written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def counted(count: float, noun: str) -> str:
+    number = f"{count:,.0f}" if count == round(count) or count >= 1000 else f"{count:.4g}"
+    return f"{number} {noun}{'' if count == 1 else 's'}"
+
+
+def model_lines(model: Model) -> list[str]:
+    """What the model predicts and how, its notes, and its features."""
+    if model.is_rule_set:
+        how = counted(model.n_rules, "rule")
+    else:
+        how = f"the {_COMBINED[model.combine]} of {counted(len(model.trees), 'tree')}"
+        how += "" if model.link == "identity" else f", through {model.link}"
+    predicted = listing(target.name for target in model.targets)
+    lines = [f"Predicts {predicted} by {how}. Written by treerules {__version__}."]
+    lines += (line for note in model.notes for line in note.splitlines())
+    for target in model.targets:
+        if target.classes:
+            lines.append(f"Classes of {target.name!r}: {listing(target.classes, 30)}")
+    return [one_line(line) for line in (*lines, "", "Features:", *_feature_lines(model.features))]
+
+
+def _feature_lines(features: Sequence[Feature]) -> list[str]:
+    return [
+        f"  {feature.name!r}: "
+        + (f"one of {listing(feature.categories, 8)}" if feature.categories else feature.kind)
+        for feature in features
+    ]
+
+
+def rule_note(model: Model, leaf: int) -> str:
+    """The name of a leaf's rule, and its training rows where they are known."""
+    table = model.rule_table
+    rule = table.of_node[leaf]
+    rows = float(table.weight[rule])
+    return one_line(table.names[rule]) + ("" if math.isnan(rows) else f", {counted(rows, 'training row')}")

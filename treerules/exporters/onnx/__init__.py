@@ -1,0 +1,59 @@
+"""A model as an ONNX graph around one float64 `TreeEnsemble`."""
+
+import json
+from dataclasses import asdict
+
+import onnx
+from onnx import helper
+
+from treerules import __version__
+from treerules.errors import TreeRulesError
+from treerules.exporters.header import model_lines
+from treerules.exporters.onnx.answers import add_answers, output_names
+from treerules.exporters.onnx.graph import Graph
+from treerules.exporters.onnx.inputs import add_inputs, input_names, missing_text
+from treerules.exporters.onnx.trees import leaf_meaning
+from treerules.model import Model
+
+METADATA_VERSION = 1
+# The newest versions that onnxruntime 1.22 accepts.
+_IR_VERSION, _OPSETS = 10, {"": 21, "ai.onnx.ml": 5}
+
+
+def to_onnx(model: Model, missing: str | None = None) -> onnx.ModelProto:
+    """`missing` is the text that stands for a missing category."""
+    if not model.features:
+        raise TreeRulesError("An ONNX graph needs an input, but this model has no features.")
+    missing = missing_text(model, missing)
+    outputs = output_names(model)
+    inputs = input_names(model, outputs)
+    graph = Graph([*inputs, *outputs])
+    matrix = add_inputs(graph, model, inputs, missing)
+    add_answers(graph, model, matrix)
+    proto = helper.make_model(
+        helper.make_graph(graph.nodes, "treerules", graph.inputs, graph.outputs, graph.constants),
+        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+        producer_name="treerules",
+        producer_version=__version__,
+        doc_string="\n".join(model_lines(model)),
+    )
+    described = {
+        "version": METADATA_VERSION,
+        "features": [asdict(feature) for feature in model.features],
+        "targets": [asdict(target) for target in model.targets],
+        "inputs": inputs,
+        "columns": matrix.columns,
+        "leaves": leaf_meaning(model),
+        "trees": [{"output": tree.output, "width": tree.width, "vote": tree.vote} for tree in model.trees],
+        "rules": _rules(model),
+    } | {name: getattr(model, name) for name in ("base", "combine", "link", "notes")}
+    helper.set_model_props(proto, {"missing": missing, "treerules": json.dumps(described)})
+    return proto
+
+
+def _rules(model: Model) -> dict[str, object] | None:
+    if not model.is_rule_set:
+        return None
+    table = model.rule_table
+    return {"names": table.names, "of_leaf": table.of_node[model.trees[0].feature < 0].tolist()}

@@ -1,0 +1,133 @@
+"""The `TreeEnsemble` node, and the scores that come from it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import numpy_helper
+
+from treerules.exporters.leaves import median_search
+from treerules.exporters.onnx.graph import Graph
+from treerules.exporters.onnx.inputs import Matrix
+from treerules.model import Model
+from treerules.tree import LEAF, Floats
+
+_BRANCH_LEQ, _SUM = 0, 1
+
+
+def leaf_meaning(model: Model) -> str:
+    """What a leaf of the `TreeEnsemble` holds.
+
+    An ONNX leaf has one number. Where ours have several, it holds their position in a table, so that
+    each tree is walked once however many classes there are.
+    """
+    if model.combine == "median":
+        return "rank"
+    return "value" if all(tree.width == 1 for tree in model.trees) else "position"
+
+
+def add_scores(graph: Graph, model: Model, matrix: Matrix) -> str:
+    """Rows x scores, before the link."""
+    leaves = [tree.value[tree.feature == LEAF] for tree in model.trees]
+    meaning = leaf_meaning(model)
+    if meaning == "rank":
+        return _median(graph, model, matrix, leaves)
+    if meaning == "value":
+        outputs = [tree.output for tree in model.trees]
+        total = _ensemble(graph, model, matrix, [own[:, 0] for own in leaves], outputs, model.base)
+    else:
+        total = _sum_of_vectors(graph, model, matrix, leaves)
+    return graph.add("Div", total, float(model.divisor)) if model.divisor > 1 else total
+
+
+def _per_tree(graph: Graph, model: Model, matrix: Matrix, weights: list[NDArray[Any]]) -> str:
+    count = len(model.trees)
+    return _ensemble(graph, model, matrix, weights, list(range(count)), (0.0,) * count)
+
+
+def _sum_of_vectors(graph: Graph, model: Model, matrix: Matrix, leaves: list[Floats]) -> str:
+    positions = graph.integers(_per_tree(graph, model, matrix, [np.arange(len(own)) for own in leaves]))
+    total = graph.constant(model.base, "base") if any(model.base) else None
+    columns = graph.columns(positions, len(leaves))
+    for number, (tree, own, column) in enumerate(zip(model.trees, leaves, columns, strict=True)):
+        padded = np.pad(own, ((0, 0), (tree.output, model.n_scores - tree.output - tree.width)))
+        reached = graph.add("Gather", graph.constant(padded, f"leaves_{number}"), column)
+        total = reached if total is None else graph.add("Add", total, reached)
+    return graph.add("Flatten", total)
+
+
+def _median(graph: Graph, model: Model, matrix: Matrix, leaves: list[Floats]) -> str:
+    search = median_search(model)
+    ranks = _per_tree(graph, model, matrix, [search.values.searchsorted(own[:, 0]) for own in leaves])
+    votes, rank = graph.constant(search.votes, "votes"), graph.constant(0.0)
+    for step in search.steps:
+        trial = graph.add("Add", rank, float(step))
+        below = graph.add("Where", graph.add("Less", ranks, trial), votes, 0.0)
+        # CumSum adds in tree order, which ReduceSum does not promise.
+        total = graph.add("Gather", graph.add("CumSum", below, 1), [-1], axis=1)
+        rank = graph.add("Where", graph.add("Less", total, search.half), trial, rank)
+    return graph.add("Gather", graph.constant(search.values, "ranked_values"), graph.integers(rank))
+
+
+def _ensemble(
+    graph: Graph,
+    model: Model,
+    matrix: Matrix,
+    weights: list[NDArray[Any]],
+    targets: list[int],
+    base: tuple[float, ...],
+) -> str:
+    """The sum for each target of its base and its trees, whose leaves hold `weights`."""
+    nodes = model.nodes
+    is_leaf = nodes.feature == LEAF
+    branches = np.flatnonzero(~is_leaf)
+    # Branches and leaves are numbered apart.
+    number = np.where(is_leaf, is_leaf.cumsum(), (~is_leaf).cumsum()) - 1
+    leaf_weights = np.concatenate(weights).astype(np.float64).tolist()
+    leaf_targets = np.repeat(targets, [len(own) for own in weights]).tolist()
+    lists = {
+        "featureids": matrix.column[branches].tolist(),
+        "missing_value_tracks_true": nodes.missing_left[branches].astype(int).tolist(),
+    }
+    for side, children in (("true", nodes.left[branches]), ("false", nodes.right[branches])):
+        lists[f"{side}nodeids"] = number[children].tolist()
+        lists[f"{side}leafs"] = is_leaf[children].astype(int).tolist()
+    splits = matrix.threshold[branches].tolist()
+
+    def new_leaf(weight: float, target: int) -> int:
+        leaf_weights.append(weight)
+        leaf_targets.append(target)
+        return len(leaf_weights) - 1
+
+    def copy_of(leaf: int) -> int:
+        return new_leaf(leaf_weights[leaf], leaf_targets[leaf])
+
+    def stump(leaf: int) -> int:
+        """A constant, as a test with two equal leaves: onnxruntime misreads a tree that is one leaf."""
+        row = {"truenodeids": leaf, "falsenodeids": copy_of(leaf), "trueleafs": 1, "falseleafs": 1}
+        for name, values in lists.items():
+            values.append(row.get(name, 0))
+        splits.append(0.0)
+        return len(splits) - 1
+
+    roots = [stump(new_leaf(start, target)) for target, start in enumerate(base) if start]
+    for node in nodes.tree_start[:-1].tolist():
+        root = stump(int(number[node])) if is_leaf[node] else int(number[node])
+        if lists["truenodeids"][root] == lists["falsenodeids"][root]:
+            # onnxruntime 1.22 and 1.23 take a root for a leaf where its children have equal numbers.
+            side = lists["truenodeids" if lists["trueleafs"][root] else "falsenodeids"]
+            side[root] = copy_of(side[root])
+        roots.append(root)
+    return graph.add(
+        "TreeEnsemble",
+        matrix.name,
+        domain="ai.onnx.ml",
+        n_targets=len(base),
+        aggregate_function=_SUM,
+        tree_roots=roots,
+        nodes_modes=numpy_helper.from_array(np.full(len(splits), _BRANCH_LEQ, np.uint8)),
+        nodes_splits=numpy_helper.from_array(np.array(splits)),
+        leaf_weights=numpy_helper.from_array(np.array(leaf_weights)),
+        leaf_targetids=leaf_targets,
+        **{f"nodes_{name}": values for name, values in lists.items()},
+    )

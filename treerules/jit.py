@@ -1,0 +1,53 @@
+"""How every Numba kernel is compiled."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they run without Numba's reference counting. With it, each call that
+# passes an array costs two atomic operations, which is most of the work at a small node.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A kernel that Python calls. It is cached on disk, unless no folder can be written."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def part(function: Function) -> Function:
+    """A function that only kernels call."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `part` that is small or hot enough to be worth copying into its callers."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+
+
+def flat(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:
+    """A matrix as read-only cells, with the steps between rows and between columns.
+
+    Numba would compile a kernel again for each memory order, and again for a read-only array.
+    """
+    n_rows, n_columns = matrix.shape
+    if matrix.flags.f_contiguous:
+        cells, row_step, column_step = matrix.ravel("F"), 1, n_rows
+    else:
+        cells, row_step, column_step = matrix.ravel(), n_columns, 1
+    cells.setflags(write=False)
+    return cells, row_step, column_step
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 is all processors, -2 all but one."""
+    return max(1, (os.cpu_count() or 1) + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1

@@ -1,0 +1,55 @@
+"""Training rows, encoded once for every learner."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from treerules.errors import TreeRulesError
+from treerules.schema import Feature, Target
+from treerules.tree import Floats
+
+# Squares of sums of larger numbers overflow.
+_LARGEST_TARGET = 1e140
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`y` is rows x targets, and holds numbers or the positions of classes."""
+
+    matrix: Floats
+    y: Floats
+    features: tuple[Feature, ...]
+    targets: tuple[Target, ...]
+
+    def __post_init__(self) -> None:
+        if not len(self.matrix):
+            raise TreeRulesError("There are no rows to learn from.")
+        if len(self.y) != len(self.matrix):
+            raise TreeRulesError(f"There are {len(self.matrix)} rows, but {len(self.y)} values of the target.")
+        object.__setattr__(self, "y", np.array(self.y, np.float64, order="C").reshape(len(self.y), -1))
+        usable = np.abs(self.y) < _LARGEST_TARGET
+        if not usable.all():
+            row, column = np.argwhere(~usable)[0]
+            raise TreeRulesError(
+                f"The target {self.targets[column].name!r} is {self.y[row, column]} in row {row + 1}. "
+                "It cannot be NaN, infinity or a value too large to square."
+            )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.targets[0].classes)
+
+    @cached_property
+    def slot_start(self) -> list[int]:
+        """Where each target starts in a node's value, and then the width of that value."""
+        return list(accumulate((len(target.classes) or 1 for target in self.targets), initial=0))
+
+    def take(self, rows: Any) -> "Dataset":
+        return replace(self, matrix=self.matrix[rows], y=self.y[rows])

@@ -1,0 +1,30 @@
+"""Thresholds that people can read."""
+
+import numpy as np
+
+from treerules.jit import part
+
+# Up to here a power of ten is exact, so one division gives the double nearest to a decimal.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+
+
+@part
+def readable_threshold(low: float, wanted: float, high: float, whole: bool) -> float:
+    """A short decimal t with `low <= t < high`, within a thousandth of that gap from `wanted`.
+
+    It keeps at least 7 digits, so the midpoint of two short decimals is exact. Between whole numbers
+    it is the whole number at or below `wanted`.
+    """
+    if not low <= wanted < high:
+        return low
+    if whole:
+        return np.floor(wanted)
+    if wanted == 0 or abs(wanted) == np.inf:
+        return wanted
+    first = 6 - int(np.floor(np.log10(abs(wanted))))
+    for decimals in range(max(first, -22), min(first + 9, 23)):
+        scale = _POWERS_OF_TEN[abs(decimals)]
+        short = np.rint(wanted * scale) / scale if decimals >= 0 else np.rint(wanted / scale) * scale
+        if abs(short - wanted) <= (high - low) / 1000 and low <= short < high:
+            return short
+    return wanted

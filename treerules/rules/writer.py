@@ -1,0 +1,141 @@
+"""A model as rule text."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from treerules.floats import number_text
+from treerules.model import Model
+from treerules.regions import Region, Values, is_empty, leaf_regions
+from treerules.rules.answers import Answer, answer_text, class_answer
+from treerules.rules.boxes import common, domain
+from treerules.rules.conditions import bracketed, condition_text, value_text
+from treerules.rules.seals import Sealer, foot_text
+from treerules.rules.words import FORMAT_VERSION, literal, name_text, set_text
+from treerules.schema import Feature, Target
+from treerules.tree import LEAF, Tree
+
+
+def write_rules(model: Model) -> str:
+    """The text that the model was read from or, where it has none, one rule for each leaf."""
+    if model.source is not None:
+        return model.source
+    writer = _RuleWriter(model)
+    parts = [_head(model)]
+    for number, tree in enumerate(model.trees, 1):
+        if not model.is_rule_set:
+            parts.append(_tree_line(model, tree, number))
+        parts += writer.rules(tree)
+    return "\n\n".join(parts) + "\n" + foot_text(writer.seals)
+
+
+def rule_text(kind: str, name: str, tests: Sequence[str], answer: str, indent: str = "") -> str:
+    """One rule or override. Its first line is not indented."""
+    line = f"\n{indent}  "
+    condition = "if " + f"{line}and ".join(tests) if tests else "always"
+    return f"{kind} {name}:{line}{condition}{line}then {answer}"
+
+
+def leaf_answer(value: list[float], weight: float, spread: float, classes_of: Sequence[Target]) -> Answer:
+    """A leaf as an answer: classes of these targets or, where there are none, numbers."""
+    rows = weight if 0 <= weight < math.inf else None
+    if classes_of:
+        return class_answer(value, rows, classes_of)
+    return Answer(tuple(value), rows=rows, spread=spread if 0 <= spread < math.inf else None)
+
+
+class _RuleWriter:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._sealer = Sealer(model.features, model.targets)
+        # The text of each test, empty where all rows pass and None where none do; and its digest.
+        self._tests: dict[tuple[int, Values], tuple[str | None, int]] = {}
+        self.seals: list[str] = []
+
+    def rules(self, tree: Tree) -> Iterator[str]:
+        model = self._model
+        indent = "" if model.is_rule_set else "  "
+        gives_classes = model.classes and model.link == "identity" and tree.width == model.n_scores
+        classes_of = model.targets if gives_classes else ()
+        names = _leaf_names(tree)
+        values, weights, spreads = tree.value.tolist(), tree.weight.tolist(), tree.spread.tolist()
+        for leaf, region in leaf_regions(tree, model.features):
+            if (described := self._describe(region)) is None:
+                continue
+            tests, digest = described
+            answer = leaf_answer(values[leaf], weights[leaf], spreads[leaf], classes_of)
+            if answer.has_figures:
+                self.seals.append(self._sealer.seal(digest, answer))
+            if model.is_rule_set and not model.classes and answer.has_figures:
+                self.seals.append(self._sealer.seal(None, answer))
+            yield indent + rule_text("rule", names[leaf], tests, answer_text(answer, model.targets), indent)
+
+    def _describe(self, region: Region) -> tuple[list[str], int] | None:
+        texts, total = [], 0
+        for test in region.items():
+            text, digest = self._tests.get(test) or self._tests.setdefault(test, self._test(*test))
+            if text is None:
+                return None
+            texts.append(text)
+            total += digest
+        return bracketed(texts), total
+
+    def _test(self, index: int, values: Values) -> tuple[str | None, int]:
+        feature = self._model.features[index]
+        if is_empty(values := common(values, domain(feature))):
+            return None, 0
+        text = condition_text(feature, values)
+        return text, self._sealer.of_box({index: values}) if text else 0
+
+
+def _leaf_names(tree: Tree) -> dict[int, str]:
+    tested = tree.feature.tolist()
+    leaves = [node for node in tree.preorder() if tested[node] == LEAF]
+    if tree.rules is None:
+        return {leaf: f"r{number}" for number, leaf in enumerate(leaves, 1)}
+    names, taken, uses = {}, set(tree.rules.names), Counter[str]()
+    for leaf in leaves:
+        name = own = tree.rules.names[tree.rules.of_node[leaf]]
+        uses[own] += 1
+        while uses[own] > 1 and (name := f"{own}_{uses[own]}") in taken:
+            uses[own] += 1
+        taken.add(name)
+        names[leaf] = name_text(name)
+    return names
+
+
+def _head(model: Model) -> str:
+    lines = [f"# {line}".rstrip() for note in model.notes for line in note.splitlines() or [""]]
+    lines += [f"format {FORMAT_VERSION}", ""]
+    lines += map(_feature_line, model.features)
+    for target in model.targets:
+        kind = f"one of {set_text(target.classes)}" if target.classes else "number"
+        lines.append(f"predict {name_text(target.name)}: {kind}")
+    if not model.is_rule_set:
+        base = f" from {', '.join(map(number_text, model.base))}" if any(model.base) else ""
+        link = "" if model.link == "identity" else f" through {model.link}"
+        lines.append(f"combine {model.combine}{base}{link}")
+    return "\n".join(lines)
+
+
+def _feature_line(feature: Feature) -> str:
+    parts = [f"one of {set_text(feature.categories)}" if feature.kind == "category" else feature.kind]
+    if feature.float32:
+        parts.append("float32")
+    if feature.missing_as is not None:
+        parts.append(f"missing as {value_text(feature, feature.missing_as)}")
+    return f"feature {name_text(feature.name)}: {', '.join(parts)}"
+
+
+def _tree_line(model: Model, tree: Tree, number: int) -> str:
+    own = range(tree.output, tree.output + tree.width)
+    if tree.width == model.n_scores:
+        scores = ""
+    elif own in model.score_ranges:
+        scores = f" for {name_text(model.targets[model.score_ranges.index(own)].name)}"
+    elif len(model.targets) == tree.width == 1:
+        scores = f" for {literal(model.classes[tree.output])}"
+    else:
+        scores = f" at score {tree.output + 1}"
+    vote = f", vote {number_text(tree.vote)}" if model.combine == "median" else ""
+    return f"tree {number}{scores}{vote}:"

@@ -26,6 +26,7 @@ _HOMES = {
     "to_dot": "api.outputs",
     "export": "api.outputs",
     "verify": "api.outputs",
+    "verify_script": "api.outputs",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
 }

@@ -1,6 +1,6 @@
 """A tree as people draw it: no branch that no row can reach, and each chain on one feature as one fan."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from treerules.regions import Region, Span, Values, cut_at, everything, is_empty
@@ -18,7 +18,9 @@ class Fan(NamedTuple):
     ways: list[tuple[Values, int]]
 
 
-def fans_of(tree: Tree, features: Sequence[Feature]) -> tuple[int, dict[int, Fan]]:
+def fans_of(
+    tree: Tree, features: Sequence[Feature], possible: Callable[[Feature], Values] = everything
+) -> tuple[int, dict[int, Fan]]:
     """The first node that matters, and the fans by node, children first. A node with no fan is a leaf."""
     tested, left, right = tree.feature.tolist(), tree.left.tolist(), tree.right.tolist()
     threshold, missing_left = tree.threshold.tolist(), tree.missing_left.tolist()
@@ -27,7 +29,7 @@ def fans_of(tree: Tree, features: Sequence[Feature]) -> tuple[int, dict[int, Fan
     while stack:
         start, region = stack.pop()
         index = tested[start]
-        ways, chain = [], [(region.get(index) or everything(features[index]), start)]
+        ways, chain = [], [(region.get(index) or possible(features[index]), start)]
         while chain:
             values, node = chain.pop()
             if tested[node] != index:

@@ -47,9 +47,14 @@ def _feature_lines(features: Sequence[Feature]) -> list[str]:
     ]
 
 
-def rule_note(model: Model, leaf: int) -> str:
-    """The name of a leaf's rule, and its training rows where they are known."""
+def rule_note(model: Model, leaf: int, decision: str = "", named: bool = True) -> str:
+    """The name of a leaf's rule, its decision, and its training rows where they are known."""
     table = model.rule_table
     rule = table.of_node[leaf]
     rows = float(table.weight[rule])
-    return one_line(table.names[rule]) + ("" if math.isnan(rows) else f", {counted(rows, 'training row')}")
+    parts = (
+        table.names[rule] if named else "",
+        decision,
+        "" if math.isnan(rows) else counted(rows, "training row"),
+    )
+    return one_line(", ".join(filter(None, parts)))

@@ -5,19 +5,20 @@ from collections.abc import Iterable
 
 
 class Namer:
-    """Hands out names that differ from each other and from those `taken`, in more than case."""
+    """Hands out names that differ from each other and from those `taken`."""
 
-    def __init__(self, taken: Iterable[str] = (), most_bytes: int = 1000) -> None:
-        self._taken = {name.casefold() for name in taken}
+    def __init__(self, taken: Iterable[str] = (), most_bytes: int = 1000, ignore_case: bool = True) -> None:
+        self._key = str.casefold if ignore_case else str
+        self._taken = set(map(self._key, taken))
         self._most_bytes = most_bytes
-        self._next_number: dict[str, int] = {}
+        self._last_number: dict[str, int] = {}
 
     def __call__(self, wanted: str) -> str:
         name = clipped(wanted, self._most_bytes)
-        while name.casefold() in self._taken:
-            self._next_number[wanted] = number = self._next_number.get(wanted, 1) + 1
+        while self._key(name) in self._taken:
+            self._last_number[wanted] = number = self._last_number.get(wanted, 1) + 1
             name = clipped(wanted, self._most_bytes - len(f"_{number}")) + f"_{number}"
-        self._taken.add(name.casefold())
+        self._taken.add(self._key(name))
         return name
 
 

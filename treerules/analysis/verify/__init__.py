@@ -1,1 +1,1 @@
-"""Runs each output."""
+"""Runs each output of a model for real, on hard rows, and compares its answers with the model's."""

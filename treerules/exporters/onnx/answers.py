@@ -36,7 +36,9 @@ def add_answers(graph: Graph, model: Model, matrix: Matrix) -> None:
 
 def _add_class(graph: Graph, target: Target, codes: str, name: str) -> None:
     labels = np.array(target.classes, object if isinstance(target.classes[0], str) else None)
-    graph.declare_output(graph.add("Gather", graph.constant(labels, "classes"), codes, named=name), labels.dtype)
+    graph.declare_output(
+        graph.add("Gather", graph.constant(labels, "classes"), codes, named=name), labels.dtype
+    )
 
 
 def _linked(graph: Graph, link: str, scores: str) -> str:
@@ -64,4 +66,6 @@ def _log1p(graph: Graph, small: str) -> str:
     add = graph.add
     total = add("Add", 1.0, small)
     kept = add("Sub", total, 1.0)
-    return add("Where", add("Greater", kept, 0.0), add("Mul", add("Log", total), add("Div", small, kept)), small)
+    return add(
+        "Where", add("Greater", kept, 0.0), add("Mul", add("Log", total), add("Div", small, kept)), small
+    )

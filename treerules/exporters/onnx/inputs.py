@@ -120,7 +120,9 @@ def _codes(graph: Graph, feature: Feature, name: str, missing: str) -> str:
         "LabelEncoder",
         name,
         domain="ai.onnx.ml",
-        keys_tensor=numpy_helper.from_array(np.array(list(codes), object if is_text(feature) else np.float64)),
+        keys_tensor=numpy_helper.from_array(
+            np.array(list(codes), object if is_text(feature) else np.float64)
+        ),
         values_tensor=numpy_helper.from_array(np.array(list(codes.values()), np.int64)),
         default_tensor=numpy_helper.from_array(np.array([feature.unseen_code], np.int64)),
     )

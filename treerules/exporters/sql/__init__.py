@@ -1,1 +1,1 @@
-"""A model as SQL."""
+"""A model as SQL. `forms.write_sql` is the way in."""

@@ -1,0 +1,139 @@
+"""Exporting a model, and checking the exports."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treerules.errors import TreeRulesError, suggestion
+from treerules.exporters.formats import ExportOptions, files_for
+from treerules.exporters.sql.dialects import DEFAULT_DIALECT
+from treerules.exporters.sql.options import DEFAULT_TABLE, SqlOptions
+from treerules.files import PathLike, write_files
+from treerules.loading import load
+
+if TYPE_CHECKING:
+    import graphviz
+    import onnx
+
+    from treerules.analysis.verify.results import Verification
+
+
+def to_sql(
+    model: Any,
+    table: str = DEFAULT_TABLE,
+    dialect: str = DEFAULT_DIALECT,
+    keep: Sequence[str] = (),
+    *,
+    form: str = "select",
+    view: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    result: str | None = None,
+    max_bytes: int | None = None,
+) -> str:
+    """SQL that scores each row of `table`, returning the columns in `keep` and then the model's outputs.
+
+    `form` is "select", "view" (named `view`), "dbt", or "case" for a bare expression of one `result`.
+    `columns` maps a feature to a column of another name. `max_bytes` replaces the engine's default
+    limit on the size of a query.
+    """
+    from treerules.exporters.sql.forms import write_sql
+
+    options = SqlOptions(dialect, table, keep, form, view, columns or {}, result, max_bytes)
+    return write_sql(load(model), options).text
+
+
+def to_python(model: Any) -> str:
+    """The source of a module with `predict(row)`, which needs only the standard library."""
+    from treerules.exporters import python
+
+    return python.to_python(load(model))
+
+
+def to_onnx(model: Any, missing: str | None = None) -> "onnx.ModelProto":
+    """An ONNX graph in float64. `missing` is the text that stands for a missing category, "" by default."""
+    from treerules.exporters import onnx
+
+    return onnx.to_onnx(load(model), missing)
+
+
+def to_dot(model: Any, tree: int = 1, max_depth: int | None = None) -> "graphviz.Digraph":
+    """A diagram of one tree, counted from 1. By default it is as deep as stays readable."""
+    from treerules.exporters import dot
+
+    return dot.to_dot(load(model), tree, max_depth)
+
+
+def export(model: Any, *paths: PathLike, **options: Any) -> list[Path]:
+    """Write a model to each path, in the format of its suffix, and return the files written.
+
+    The options are those of `to_sql`, `to_onnx` and `to_dot`. If any file fails, none is written.
+    """
+    sql_names = [field.name for field in fields(SqlOptions)]
+    known = [*sql_names, *(field.name for field in fields(ExportOptions) if field.name != "sql")]
+    for name in options.keys() - known:
+        raise TreeRulesError(f"export has no option {name!r}.{suggestion(name, known)}")
+    if not paths:
+        raise TreeRulesError("export needs at least one file to write.")
+    given = {name: value for name, value in options.items() if value is not None}
+    sql = SqlOptions(**{name: given.pop(name) for name in sql_names if name in given})
+    files = files_for(load(model), map(Path, paths), ExportOptions(sql, **given))
+    write_files(files)
+    return list(files)
+
+
+def verify(
+    model: Any,
+    data: Any = None,
+    *,
+    outputs: Sequence[str] | None = None,
+    database: str | None = None,
+    files: Sequence[PathLike] = (),
+    max_rows: int | None = None,
+    on_start: Callable[[str], None] | None = None,
+    **sql: Any,
+) -> "Verification":
+    """Run a model's outputs on hard rows, and on the table `data`, and compare them with the model.
+
+    `outputs` names formats and SQL dialects, `database` is the URL of a server to run the SQL on, and
+    `files` are earlier exports to run; `sql` holds the options of `to_sql` that a .sql file was written
+    with. With none of the three, every format is run, and the SQL on SQLite and DuckDB.
+    The result is true if all went well, and prints as a table.
+    """
+    from treerules.analysis.verify import checking, sources, urls
+    from treerules.analysis.verify.outputs import OUTPUTS, file_output, named_output, server_output
+
+    loaded = load(model)
+    everything = outputs is None and database is None and not files
+    names = [*OUTPUTS, "sqlite", "duckdb"] if everything else outputs or ()
+    chosen = dict(map(named_output, [names] if isinstance(names, str) else names))
+    if everything:
+        chosen |= sources.source_outputs(model)
+    chosen |= {str(path): file_output(Path(path), SqlOptions(**sql)) for path in files}
+    with ExitStack() as stack:
+        if database is not None:
+            engine = stack.enter_context(closing(urls.connect(database)))
+            chosen[engine.dialect] = server_output(engine)
+        rows = checking.rows_to_try(loaded, data, max_rows)
+        return checking.check_outputs(
+            loaded, chosen, rows, on_start, lambda message: urls.without_password(message, database or "")
+        )
+
+
+def verify_script(
+    model: Any,
+    dialect: str,
+    data: Any = None,
+    *,
+    max_rows: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    max_bytes: int | None = None,
+) -> str:
+    """SQL that checks the model's SQL on an engine. Each query returns the rows that it got wrong."""
+    from treerules.analysis.verify import checking, script
+
+    loaded = load(model)
+    options = SqlOptions(dialect, columns=columns or {}, max_bytes=max_bytes)
+    rows = checking.rows_to_try(loaded, data, script.DEFAULT_ROWS if max_rows is None else max_rows)
+    return "\n".join(f"{statement};\n" for statement in script.self_checking_script(loaded, options, rows))

@@ -1,0 +1,124 @@
+"""CASE expressions. A line break in SQL that is made here is always layout, never part of a value."""
+
+from collections.abc import Callable, Sequence
+
+from treerules.errors import TreeRulesError
+from treerules.exporters.arms import Choices
+from treerules.exporters.sql.dialect import Dialect
+from treerules.exporters.sql.inputs import Conditions
+
+# Where an expression starts in a select list.
+MARGIN = "\n    "
+_STEP = "  "
+_ARMS_IN_LOOKUP = 8
+
+
+class Cases:
+    """Where `compact`, an expression is one line with no comments."""
+
+    def __init__(self, dialect: Dialect, condition: Conditions, compact: bool) -> None:
+        self._dialect, self._condition, self._compact = dialect, condition, compact
+
+    def tree(
+        self,
+        choices: Choices,
+        leaf_text: Callable[[int], str],
+        note: Callable[[int], str] | None = None,
+        margin: str = MARGIN,
+    ) -> str:
+        """One tree. Levels past the engine's limit on nesting become arms joined by AND."""
+        if choices.is_leaf(choices.root):
+            return leaf_text(choices.root)
+        step, margin, note = ("", " ", None) if self._compact else (_STEP, margin, note)
+        parts = []
+        stack: list[str | tuple[int, int, str]] = [(choices.root, 1, margin)]
+        while stack:
+            item = stack.pop()
+            if isinstance(item, str):
+                parts.append(item)
+                continue
+            node, level, outer = item
+            arms, last = self._arms(choices, node, flatten=level >= self._dialect.most_nesting)
+            if len(arms) == 1 and note is None and choices.is_leaf(arms[0][1]):
+                parts.append(
+                    f"CASE WHEN {arms[0][0]} THEN {leaf_text(arms[0][1])} ELSE {leaf_text(last)} END"
+                )
+                continue
+            inner, opened = outer + step, 1
+            pieces: list[str | tuple[int, int, str]] = ["CASE"]
+            for position, (condition, child) in enumerate(arms):
+                if position and position % self._dialect.most_arms == 0:
+                    pieces.append(f"{inner}ELSE CASE")
+                    opened += 1
+                if choices.is_leaf(child):
+                    pieces.append(
+                        f"{inner}WHEN {condition} THEN {leaf_text(child)}{note(child) if note else ''}"
+                    )
+                else:
+                    pieces += (f"{inner}WHEN {condition} THEN ", (child, level + 1, inner))
+            pieces.append(
+                f"{inner}ELSE {leaf_text(last)}{note(last) if note else ''}{f'{outer}END' * opened}"
+            )
+            stack += reversed(pieces)
+        return "".join(parts)
+
+    def _arms(self, choices: Choices, node: int, flatten: bool) -> tuple[list[tuple[str, int]], int]:
+        tests, last = choices.arms(node)
+        arms = [(self._condition(test), child) for test, child in tests]
+        if not flatten:
+            return arms, last
+        flat, waiting = [], arms[::-1]
+        while waiting:
+            condition, child = waiting.pop()
+            tests, otherwise = choices.arms(child)
+            if not tests:
+                flat.append((condition, child))
+                continue
+            waiting.append((condition, otherwise))
+            waiting += ((f"{condition} AND {self._condition(test)}", below) for test, below in tests[::-1])
+        return flat, last
+
+    def first_true(self, arms: Sequence[tuple[str, str]], otherwise: str, margin: str = MARGIN) -> str:
+        """A plain list of conditions and their values."""
+        if not arms:
+            return otherwise
+        is_short = self._compact or len(arms) == 1
+        outer, inner = (" ", " ") if is_short else (margin, margin + _STEP)
+        size = self._dialect.most_arms
+        lists = [
+            "CASE"
+            + "".join(f"{inner}WHEN {condition} THEN {value}" for condition, value in arms[at : at + size])
+            for at in range(0, len(arms), size)
+        ]
+        return f"{inner}ELSE ".join([*lists, otherwise]) + f"{outer}END" * len(lists)
+
+    def pick(self, position: str, items: Sequence[str]) -> str:
+        """The constant at a position, counted from 1, in time that hardly grows with their number."""
+        if len(set(items)) == 1:
+            return items[0]
+        if self._dialect.pick:
+            return self._dialect.pick.format(items=", ".join(items), position=position)
+        self.refuse_large(3 * len(items))
+        # Each entry is a value and the last position that has it.
+        level = [(item, at) for at, item in enumerate(items, 1) if at == len(items) or item != items[at]]
+        width = _ARMS_IN_LOOKUP
+        while width**self._dialect.most_nesting < len(level):
+            width *= 2
+        while len(level) > 1:
+            groups = [level[at : at + width] for at in range(0, len(level), width)]
+            level = [(_search(position, group), group[-1][1]) for group in groups]
+        return level[0][0]
+
+    def refuse_large(self, size: int) -> None:
+        if size > (limit := self._dialect.most_nodes_in_expression):
+            raise TreeRulesError(
+                f"One tree needs about {size:,} names and constants, and {self._dialect.title} takes "
+                f"{limit:,} in an expression. Prune the tree, or score it with the C or ONNX output."
+            )
+
+
+def _search(position: str, group: list[tuple[str, int]]) -> str:
+    if len(group) == 1:
+        return group[0][0]
+    arms = "".join(f" WHEN {position} <= {last} THEN {value}" for value, last in group[:-1])
+    return f"CASE{arms} ELSE {group[-1][0]} END"

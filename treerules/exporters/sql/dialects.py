@@ -1,0 +1,249 @@
+"""Each engine, as the list of its differences. docs/sql.md says where each fact comes from."""
+
+from dataclasses import replace
+
+from treerules.errors import TreeRulesError, suggestion
+from treerules.exporters.sql import literals
+from treerules.exporters.sql.dialect import Dialect
+from treerules.exporters.sql.literals import concatenating, escaping, quoted_by
+
+SQLITE = Dialect(
+    "SQLite",
+    # A CSV import stores a blank as empty text, and a boolean as a word.
+    read_number="CAST(NULLIF({0}, '') AS REAL)",
+    read_flag="CASE lower({0}) WHEN 'true' THEN 1.0 ELSE CAST(NULLIF({0}, '') AS REAL) END",
+    # Alone, date() would move a time with an offset to UTC, and perhaps to another day.
+    read_date="date(substr({0}, 1, 10))",
+    read_text="CAST({0} AS TEXT) COLLATE BINARY",
+    number=literals.sqlite_number,
+    infinity="1e999",
+    text=concatenating("char"),
+    date="'{iso}'",
+    # An unknown name in double quotes would be read as a string.
+    quote=quoted_by("`"),
+    most_name_bytes=2**16,
+    fence="LIMIT -1 OFFSET 0",
+    greatest="max({})",
+    most_nesting=8,
+    most_columns=2000,
+    most_bytes=10**9,
+    size_setting="SQLITE_MAX_SQL_LENGTH",
+)
+
+DUCKDB = Dialect(
+    "DuckDB",
+    # The optimiser folds isnan and NULLIF away on Parquet statistics that leave NaN out.
+    read_number="CASE WHEN isfinite({0}::DOUBLE) OR isinf({0}::DOUBLE) THEN {0}::DOUBLE END",
+    read_text='{0}::VARCHAR COLLATE "binary"',
+    infinity="'Infinity'::DOUBLE",
+    nan="'NaN'::DOUBLE",
+    most_name_bytes=2**16,
+    column_per_tree=True,
+    pick="[{items}][{position}]",
+)
+
+POSTGRES = Dialect(
+    "PostgreSQL",
+    advice="Run SET jit = off first: compiling a long CASE takes far longer than running it.",
+    read_number="NULLIF({0}::float8, 'NaN')",
+    # There is no cast from boolean to float8, even in a branch that is not taken.
+    read_flag="NULLIF(CASE pg_typeof({0})::text WHEN 'boolean' THEN ({0}::text = 'true')::int::float8 "
+    "WHEN 'real' THEN {0}::text::real::float8 ELSE {0}::text::float8 END, 'NaN')",
+    read_text='{0}::text COLLATE "C"',
+    number=lambda x: f"'{x!r}'::float8",
+    threshold=repr,
+    infinity="'Infinity'::float8",
+    nan="'NaN'::float8",
+    text=concatenating("chr", special=r"\\"),
+    unstorable_text=r"\x00",
+    most_name_bytes=63,
+    clips_names=True,
+    names_ignore_case=False,
+    fence="OFFSET 0",
+    pick="(ARRAY[{items}])[{position}]",
+    most_columns=1600,
+    most_bytes=2**30 - 1024,
+)
+
+MYSQL = Dialect(
+    "MySQL",
+    read_text="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+    text=literals.mysql_text,
+    quote=quoted_by("`"),
+    most_name_bytes=64,
+    illegal_in_names=r"[\x00\U00010000-\U0010ffff]|^\s|\s\Z",
+    fence="LIMIT 18446744073709551615",
+    most_columns=1000,
+    most_steps=60,
+    most_bytes=2**26 - 1024,
+    size_setting="max_allowed_packet",
+)
+
+MARIADB = replace(MYSQL, title="MariaDB", most_bytes=2**24 - 1024)
+
+
+def _clickhouse_settings(query: str) -> list[str]:
+    # A word of our SQL makes at most two elements of the syntax tree.
+    size, elements = len(query.encode()), 2 * len(query.split())
+    needs = {
+        "max_query_size": (size + 4096, 2**18),
+        "max_ast_elements": (elements, 50_000),
+        "max_expanded_ast_elements": (10 * elements, 500_000),
+        "max_parser_backtracks": (100 * elements, 1_000_000),
+    }
+    return [f"SET {name} = {needed}" for name, (needed, default) in needs.items() if needed > default]
+
+
+CLICKHOUSE = Dialect(
+    "ClickHouse",
+    read_number="if(isNaN(toFloat64({0})), NULL, toFloat64({0}))",
+    read_date="toYYYYMMDD(toDate32({0}))",
+    read_text="toString({0})",
+    number=repr,
+    infinity="inf",
+    nan="nan",
+    text=escaping("\\x{:02x}"),
+    date="toDate32('{iso}')",
+    read_date_literal="{digits}",
+    quote=quoted_by('"', backslashes=True),
+    most_name_bytes=2**16,
+    names_ignore_case=False,
+    pick="[{items}][{position}]",
+    most_steps=90,
+    most_bytes=2**18 - 1024,
+    size_setting="max_query_size",
+    settings_for=_clickhouse_settings,
+)
+
+SPARK = Dialect(
+    "Spark SQL",
+    read_number="nanvl(CAST({0} AS DOUBLE), NULL)",
+    read_text="CAST({0} AS STRING)",
+    infinity="double('Infinity')",
+    nan="double('NaN')",
+    text=literals.spark_text,
+    quote=literals.spark_name,
+    most_name_bytes=2**16,
+    pick="element_at(array({items}), {position})",
+)
+
+BIGQUERY = Dialect(
+    "BigQuery",
+    read_number="IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))",
+    read_boolean="CAST({0} AS INT64)",
+    read_text="COLLATE(CAST({0} AS STRING), '')",
+    number=repr,
+    infinity="CAST('inf' AS FLOAT64)",
+    nan="CAST('NaN' AS FLOAT64)",
+    text=escaping("\\u{:04x}"),
+    quote=quoted_by("`", backslashes=True),
+    most_name_bytes=300,
+    illegal_in_names=r"[\x00-\x1f!\"$()*,./;?@\[\\\]^`{}~]",
+    pick="[{items}][ORDINAL({position})]",
+    most_columns=10_000,
+    most_bytes=1_000_000,
+)
+
+SNOWFLAKE = Dialect(
+    "Snowflake",
+    read_number="NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    read_boolean="CAST({0} AS INTEGER)",
+    read_text="COLLATE(CAST({0} AS VARCHAR), 'utf8')",
+    # Any numeric literal, with an exponent or not, may be read as a fixed-point number.
+    number=lambda x: f"'{x!r}'::DOUBLE",
+    infinity="'inf'::DOUBLE",
+    nan="'NaN'::DOUBLE",
+    text=escaping("\\u{:04x}", special="&"),
+    names_ignore_case=False,
+    folds_to_upper=True,
+    most_in_list=16_384,
+    most_bytes=1_000_000,
+    size_setting="the size that you accept (a larger statement runs, but cannot be retried)",
+)
+
+_SQLSERVER_TEXT = concatenating("NCHAR", prefix="N", operator="+")
+
+SQLSERVER = Dialect(
+    "SQL Server",
+    read_number="CAST({0} AS FLOAT)",
+    # Every collation ignores trailing spaces, so a mark is put after them.
+    read_text="(CAST({0} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2 + N'|')",
+    as_read_text=lambda text: _SQLSERVER_TEXT(text + "|"),
+    has_subnormals=False,
+    text=_SQLSERVER_TEXT,
+    booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
+    date="CAST('{digits}' AS DATE)",
+    quote=quoted_by("[", "]"),
+    most_name_bytes=128,
+    illegal_in_names=r"\x00| \Z",
+    fence_top=" TOP (9223372036854775807)",
+    greatest="",
+    log="LOG",
+    most_nesting=8,
+    most_nodes_in_expression=60_000,
+    most_columns=1024,
+    most_steps=30,
+    most_bytes=2**27,
+)
+
+TRINO = Dialect(
+    "Trino",
+    read_number="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
+    infinity="infinity()",
+    nan="nan()",
+    column_per_tree=True,
+    most_bytes=1_000_000,
+    size_setting="query.max-length",
+)
+
+ORACLE = Dialect(
+    "Oracle",
+    read_number="NULLIF(CAST({0} AS BINARY_DOUBLE), BINARY_DOUBLE_NAN)",
+    read_date="TRUNC(CAST({0} AS DATE))",
+    # Bytes compare exactly whatever NLS_COMP and the column's collation are.
+    read_text="UTL_I18N.STRING_TO_RAW({0}, 'AL32UTF8')",
+    as_read_text=lambda text: f"HEXTORAW('{text.encode().hex()}')",
+    number=lambda x: f"{x!r}d",
+    infinity="BINARY_DOUBLE_INFINITY",
+    nan="BINARY_DOUBLE_NAN",
+    # SQL*Plus takes & for a variable.
+    text=concatenating("CHR", special="&"),
+    booleans=("0", "1"),
+    unstorable_text=r"\A\Z",
+    most_name_bytes=128,
+    illegal_in_names=r'[\x00"]',
+    names_ignore_case=False,
+    folds_to_upper=True,
+    fence="WHERE ROWNUM > 0",
+    from_nowhere=" FROM dual",
+    most_arms=127,
+    most_in_list=1000,
+    most_columns=1000,
+)
+
+DIALECTS = {
+    "sqlite": SQLITE,
+    "duckdb": DUCKDB,
+    "postgres": POSTGRES,
+    "mysql": MYSQL,
+    "mariadb": MARIADB,
+    "clickhouse": CLICKHOUSE,
+    "spark": SPARK,
+    "bigquery": BIGQUERY,
+    "snowflake": SNOWFLAKE,
+    "sqlserver": SQLSERVER,
+    "trino": TRINO,
+    "oracle": ORACLE,
+}
+DEFAULT_DIALECT = "sqlite"
+_OTHER_NAMES = {"postgresql": "postgres", "mssql": "sqlserver", "tsql": "sqlserver"}
+
+
+def dialect_name(name: str) -> str:
+    """The key in `DIALECTS` that a user means."""
+    key = _OTHER_NAMES.get(name.lower(), name.lower())
+    if key not in DIALECTS:
+        raise TreeRulesError(
+            f"There is no SQL dialect {name!r}.{suggestion(name, DIALECTS)} Choose from {', '.join(DIALECTS)}."
+        )
+    return key

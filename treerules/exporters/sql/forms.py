@@ -1,0 +1,147 @@
+"""The forms that SQL can take: a SELECT, a view, a dbt model and a bare CASE."""
+
+import re
+from typing import NamedTuple
+
+from treerules.errors import TreeRulesError, listing, suggestion
+from treerules.exporters.arms import Choices
+from treerules.exporters.header import model_lines
+from treerules.exporters.leaves import answers_by_node
+from treerules.exporters.sql import identifiers
+from treerules.exporters.sql.cases import Cases
+from treerules.exporters.sql.dialect import UNLIMITED, Dialect
+from treerules.exporters.sql.dialects import DIALECTS
+from treerules.exporters.sql.inputs import Conditions, reading
+from treerules.exporters.sql.links import linked_outputs
+from treerules.exporters.sql.options import SqlOptions
+from treerules.exporters.sql.query import Query, Source, columns_read, comment
+from treerules.exporters.sql.scores import (
+    expression_size,
+    median_score,
+    rule_comment,
+    rule_set_outputs,
+    summed_scores,
+)
+from treerules.exporters.templating import render
+from treerules.model import Model
+
+# No name or literal can hold a NUL, so it can mark the place of dbt's ref().
+_DBT_SOURCE = "\0"
+
+
+class Sql(NamedTuple):
+    """A statement, and those that must be run before it in the same session."""
+
+    settings: list[str]
+    statement: str
+
+    @property
+    def text(self) -> str:
+        return "".join(f"{setting};\n" for setting in self.settings) + self.statement
+
+
+def write_sql(model: Model, options: SqlOptions) -> Sql:
+    writer = Writer(model, options)
+    dialect = writer.dialect
+    can_set = dialect.settings_for is not None and options.form in ("select", "view")
+    limit = options.max_bytes or (UNLIMITED if can_set else dialect.most_bytes)
+    for compact in (False, True):
+        text = writer.bare_case(compact) if options.form == "case" else writer.statement(compact)
+        if (size := len(text.encode())) <= limit:
+            return writer.with_settings(text) if can_set else Sql([], text)
+    can_raise = f"raise {dialect.size_setting} and give it as --max-bytes, " if dialect.size_setting else ""
+    raise TreeRulesError(
+        f"The query takes {size:,} bytes, and the limit for {dialect.title} is {limit:,}. "
+        f"You can {can_raise}use fewer or smaller trees, or score with the C or ONNX output."
+    )
+
+
+class Writer:
+    def __init__(self, model: Model, options: SqlOptions) -> None:
+        self.model, self.options = model, options
+        self.dialect: Dialect = DIALECTS[options.dialect]
+        self._trees = [Choices(tree, model.features, for_speed=not model.is_rule_set) for tree in model.trees]
+        self.tested = sorted({test.feature for choices in self._trees for test in choices.tests()})
+
+    def with_settings(self, text: str) -> Sql:
+        return Sql(self.dialect.settings_for(text) if self.dialect.settings_for else [], text)
+
+    def query(self, source: Source, compact: bool) -> tuple[Query, list[str]]:
+        """The steps, and the SQL of each column in `output_names`."""
+        model = self.model
+        query = Query(model, self.tested, self.dialect, source, compact)
+        self._refuse_large_trees(query.cases)
+        if model.is_rule_set:
+            return query, rule_set_outputs(query, model, self._trees[0])
+        combined = median_score if model.combine == "median" else summed_scores
+        return query, linked_outputs(query, model, combined(query, model, self._trees))
+
+    def statement(self, compact: bool) -> str:
+        options, dialect = self.options, self.dialect
+        parts = identifiers.table_parts(options.table)
+        table = _DBT_SOURCE if options.form == "dbt" else identifiers.table_name(options.table, dialect)
+        source = Source(table, tuple(parts), tuple(options.keep), options.columns)
+        query, outputs = self.query(source, compact)
+        usage = [f"For {dialect.title}. Gives one row for each row of {options.table!r}, in no set order."]
+        wanted = [*source.keep, *self.model.output_names]
+        usage += (
+            f"The column {name!r} is returned as {given!r}."
+            for name, given in zip(wanted, query.result_names, strict=True)
+            if name != given
+        )
+        text = render(
+            "sql/select.sql.jinja",
+            header=self._header(usage),
+            view=self._view_name() if options.form == "view" else None,
+            dialect=dialect,
+            steps=query.steps,
+            result=query.result(outputs),
+        )
+        return _for_dbt(text, parts) if options.form == "dbt" else text
+
+    def bare_case(self, compact: bool) -> str:
+        model, dialect = self.model, self.dialect
+        if not model.is_rule_set:
+            raise TreeRulesError("A bare CASE needs one rule set. For this ensemble use the form 'view'.")
+        answers = answers_by_node(model)
+        result = self.options.result or model.output_names[0]
+        if result not in answers:
+            hint = suggestion(result, answers)
+            raise TreeRulesError(f"The model has no result {result!r}.{hint} It has {listing(answers)}.")
+        read = columns_read(model, self.tested, self.options.columns)
+        identifiers.check_columns(read.values(), dialect)
+        operands = {
+            index: f"({reading(model, index, identifiers.column_name(name, dialect), dialect)})"
+            for index, name in read.items()
+        }
+        cases = Cases(dialect, Conditions(model.features, operands, dialect), compact)
+        self._refuse_large_trees(cases)
+        values = answers[result]
+        case = cases.tree(
+            self._trees[0], lambda leaf: dialect.literal(values[leaf]), rule_comment(model), "\n"
+        )
+        usage = [f"For {dialect.title}. An expression for {result!r}, to paste into a select list."]
+        return render("sql/case.sql.jinja", header=self._header(usage), case=case)
+
+    def _refuse_large_trees(self, cases: Cases) -> None:
+        if self.dialect.most_nodes_in_expression < UNLIMITED:
+            cases.refuse_large(max(map(expression_size, self._trees)))
+
+    def _view_name(self) -> str:
+        if self.options.view is not None:
+            return identifiers.table_name(self.options.view, self.dialect)
+        *schema, table = identifiers.table_parts(self.options.table, self.dialect)
+        ending = "_SCORED" if table.isupper() else "_scored"
+        return ".".join(map(self.dialect.quote, [*schema, table + ending]))
+
+    def _header(self, usage: list[str]) -> list[str]:
+        advice = [self.dialect.advice] if self.dialect.advice else []
+        return [comment(line) for line in (*model_lines(self.model), "", *usage, *advice)]
+
+
+def _for_dbt(text: str, table: list[str]) -> str:
+    """dbt renders a model as Jinja, so each brace that would open a tag is printed by one."""
+    if len(table) > 2:
+        raise TreeRulesError("For dbt, the table is the name of a model, or SOURCE.TABLE.")
+    call = f"{'ref' if len(table) == 1 else 'source'}({', '.join(map(repr, table))})"
+    return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text).replace(_DBT_SOURCE, f"{{{{ {call} }}}}")

@@ -1,0 +1,109 @@
+"""A query as a chain of steps, each a SELECT from the one before."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from treerules.errors import TreeRulesError, suggestion
+from treerules.exporters.header import one_line
+from treerules.exporters.names import Namer, word_from
+from treerules.exporters.sql import identifiers
+from treerules.exporters.sql.cases import Cases
+from treerules.exporters.sql.dialect import Dialect
+from treerules.exporters.sql.inputs import Conditions, reading
+from treerules.model import Model
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the rows come from. `taken` are names that the query must not hide."""
+
+    table: str
+    taken: tuple[str, ...]
+    keep: tuple[str, ...]
+    columns: Mapping[str, str]
+
+
+class Step(NamedTuple):
+    name: str
+    items: list[str]
+    source: str
+
+
+def comment(text: str) -> str:
+    # Spark replaces ${x} in comments, and continues one that ends in a backslash. SQL*Plus asks for &x.
+    return re.sub(r"\$(?=\{)|&(?=\w)|\\$", r"\g<0> ", f"-- {one_line(text)}".rstrip())
+
+
+def columns_read(model: Model, tested: Iterable[int], columns: Mapping[str, str]) -> dict[int, str]:
+    """The column of each feature that is tested."""
+    names = [feature.name for feature in model.features]
+    for name in columns.keys() - names:
+        raise TreeRulesError(f"The model has no feature {name!r}.{suggestion(name, names)}")
+    return {index: columns.get(names[index], names[index]) for index in tested}
+
+
+class Query:
+    """Starts with the step that reads the table. Kept columns are carried through every step."""
+
+    def __init__(
+        self, model: Model, tested: list[int], dialect: Dialect, source: Source, compact: bool
+    ) -> None:
+        self.dialect = dialect
+        read = columns_read(model, tested, source.columns)
+        identifiers.check_columns([*read.values(), *source.keep], dialect)
+        self.result_names = identifiers.result_names(list(source.keep), model.output_names, dialect)
+        # In ClickHouse an alias hides a column of the same name, so each name here is used only once.
+        self.new_name = Namer([*self.result_names, *source.taken], min(dialect.most_name_bytes, 60))
+        self.steps: list[Step] = []
+
+        row = self.new_name("t")
+        self.kept = [self._alias(f"kept {name}") for name in source.keep]
+        aliases = {index: self._alias(model.features[index].name) for index in read}
+        self.inputs = list(aliases.values())
+        self.cases = Cases(dialect, Conditions(model.features, aliases, dialect), compact)
+        items = [
+            f"{row}.{identifiers.column_name(name, dialect)} AS {alias}"
+            for name, alias in zip(source.keep, self.kept, strict=True)
+        ]
+        for index, name in read.items():
+            column = f"{row}.{identifiers.column_name(name, dialect)}"
+            items.append(f"{reading(model, index, column, dialect)} AS {aliases[index]}")
+        self._add_step("inputs", items, f"{source.table} {row}")
+
+    def add(self, name: str, carried: Iterable[str], computed: Mapping[str, str]) -> list[str]:
+        """Add a step that computes some columns, and return the names that they got."""
+        names = [self.new_name(wanted) for wanted in computed]
+        items = [f"{sql} AS {alias}" for sql, alias in zip(computed.values(), names, strict=True)]
+        self._add_step(name, [*self.kept, *carried, *items], self.steps[-1].name)
+        return names
+
+    def result(self, outputs: list[str]) -> list[str]:
+        """The final select list."""
+        self._refuse_wide(len(self.result_names))
+        return [
+            f"{sql} AS {identifiers.column_name(name, self.dialect)}"
+            for sql, name in zip([*self.kept, *outputs], self.result_names, strict=True)
+        ]
+
+    def _alias(self, name: str) -> str:
+        word = re.sub(self.dialect.illegal_in_names, "_", word_from(name))
+        return self.dialect.quote(self.new_name(word))
+
+    def _add_step(self, name: str, items: list[str], source: str) -> None:
+        self._refuse_wide(len(items))
+        if len(self.steps) == self.dialect.most_steps:
+            raise TreeRulesError(
+                f"The query needs more than the {self.dialect.most_steps} nested steps that "
+                f"{self.dialect.title} takes. Use fewer trees, or score with the C or ONNX output."
+            )
+        self.steps.append(Step(self.new_name(name), items or [f"1 AS {self.new_name('one')}"], source))
+
+    def _refuse_wide(self, count: int) -> None:
+        if count > self.dialect.most_columns:
+            raise TreeRulesError(
+                f"The query needs {count:,} columns at once, and {self.dialect.title} takes "
+                f"{self.dialect.most_columns:,}. Keep fewer columns, use a smaller model, or score with "
+                "the C or ONNX output."
+            )

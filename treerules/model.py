@@ -1,6 +1,7 @@
 """The one model that every learner and importer makes and every exporter reads."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -10,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treerules import limits
-from treerules.data.matrix import to_matrix
+from treerules.data.matrix import Encoder, to_matrix
 from treerules.errors import TreeRulesError, listing
 from treerules.links import LINKS, Link
 from treerules.nodes import Nodes, check_tests, join_nodes, with_true_claims
+from treerules.parallel import map_rows
 from treerules.schema import Feature, Label, Target, label_text
 from treerules.tree import LEAF, Floats, Indices, RuleTable, Tree
 
@@ -21,6 +23,13 @@ if TYPE_CHECKING:
     from treerules.scoring.scorer import Scorer
 
 Combine = Literal["sum", "mean", "median"]
+
+
+def score_ranges_of(targets: Sequence[Target], link: str) -> tuple[range, ...]:
+    """The scores that each target owns."""
+    one_score = (0, 2) if link in ("sigmoid", "step") else (0,)
+    widths = (1 if len(target.classes) in one_score else len(target.classes) for target in targets)
+    return tuple(range(start, stop) for start, stop in pairwise(accumulate(widths, initial=0)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,9 +94,7 @@ class Model:
 
     @cached_property
     def score_ranges(self) -> tuple[range, ...]:
-        one_score = (0, 2) if self.link in ("sigmoid", "step") else (0,)
-        widths = (1 if len(target.classes) in one_score else len(target.classes) for target in self.targets)
-        return tuple(range(start, stop) for start, stop in pairwise(accumulate(widths, initial=0)))
+        return score_ranges_of(self.targets, self.link)
 
     @cached_property
     def n_scores(self) -> int:
@@ -136,37 +143,63 @@ class Model:
 
     def predict(self, table: Any, n_jobs: int | None = 1) -> NDArray[Any]:
         """The class or value of each row; a column per target where there are several."""
-        return self.answers(self.scores(table, n_jobs))
+        return self._encoder.map_blocks(table, self._predict_matrix, n_jobs)
 
     def predict_proba(self, table: Any, n_jobs: int | None = 1) -> Any:
         """Rows x classes; a list of such arrays where there are several targets."""
         if not self.classes:
-            raise TreeRulesError(
-                f"This model predicts the number {self.target!r}, so it has no probabilities."
-            )
-        each = self.probabilities(self.scores(table, n_jobs))
-        return each[0] if len(each) == 1 else each
+            raise TreeRulesError(f"This model predicts the number {self.target!r}, so it has no probabilities.")
+        joined = self._encoder.map_blocks(table, self._proba_matrix, n_jobs)
+        if len(self.targets) == 1:
+            return joined
+        return np.split(joined, np.cumsum([len(target.classes) for target in self.targets[:-1]]), axis=1)
 
     def predict_columns(self, table: Any, n_jobs: int | None = 1) -> dict[str, NDArray[Any]]:
         """Every column in `output_names`."""
-        matrix = to_matrix(table, self.features)
-        scores = self.scorer.scores(matrix, n_jobs)
-        answers = self.answers(scores).reshape(len(scores), len(self.targets))
-        probabilities = self.probabilities(scores) if self.classes else None
-        columns: list[NDArray[Any]] = []
-        for index in range(len(self.targets)):
-            columns += [answers[:, index], *(probabilities[index].T if probabilities else ())]
-        if self.is_rule_set:
-            columns.append(np.array(self.rule_table.names, object)[self.rules_of(matrix)])
-        return dict(zip(self.output_names, columns, strict=True))
+        columns = self.output_columns(to_matrix(table, self.features), n_jobs)
+        return {
+            name: values if labels is None else np.array(labels, object)[values]
+            for name, (values, labels) in columns.items()
+        }
 
     def scores(self, table: Any, n_jobs: int | None = 1) -> Floats:
         """Rows x scores, before the link."""
-        return self.scorer.scores(to_matrix(table, self.features), n_jobs)
+        return self._encoder.map_blocks(table, self.scorer.scores, n_jobs)
 
-    def apply(self, table: Any) -> Indices:
+    def apply(self, table: Any, n_jobs: int | None = 1) -> Indices:
         """Rows x trees: the node at which each row ends."""
-        return self.scorer.leaves(to_matrix(table, self.features))
+        return self._encoder.map_blocks(table, self.scorer.leaves, n_jobs)
+
+    def output_columns(self, matrix: Floats, n_jobs: int | None = 1) -> dict[str, tuple[NDArray[Any], Any]]:
+        """For each of `output_names`: numbers and None, or positions and the labels that they pick."""
+        scores = map_rows(lambda rows: self.scorer.scores(matrix[rows]), len(matrix), len(matrix), n_jobs)
+        columns: list[tuple[NDArray[Any], Any]] = []
+        if self.classes:
+            each = zip(self.targets, self.class_codes(scores), self.probabilities(scores), strict=True)
+            for target, codes, shares in each:
+                columns += [(codes, target.classes), *((share, None) for share in shares.T)]
+        else:
+            columns += [(values, None) for values in LINKS[self.link](scores).T]
+        if self.is_rule_set:
+            columns.append((self.rules_of(matrix), self.rule_table.names))
+        return dict(zip(self.output_names, columns, strict=True))
+
+    def _predict_matrix(self, matrix: Floats) -> NDArray[Any]:
+        if self._leaf_answers is not None:
+            return self._leaf_answers.take(self.scorer.leaves(matrix)[:, 0], axis=0)
+        return self.answers(self.scorer.scores(matrix))
+
+    def _proba_matrix(self, matrix: Floats) -> Floats:
+        each = self.probabilities(self.scorer.scores(matrix))
+        return each[0] if len(each) == 1 else np.concatenate(each, axis=1)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.features, self.n_scores)
+
+    @cached_property
+    def _leaf_answers(self) -> NDArray[Any] | None:
+        return self.answers(self.trees[0].value + 0.0) if self.is_rule_set else None
 
     def rules_of(self, matrix: Floats) -> Indices:
         """For each row of a matrix, the position of its rule in `rule_table`."""

@@ -1,6 +1,5 @@
 """How every Numba kernel is compiled."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -46,8 +45,3 @@ def flat(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:
         cells, row_step, column_step = matrix.ravel(), n_columns, 1
     cells.setflags(write=False)
     return cells, row_step, column_step
-
-
-def thread_count(n_jobs: int | None) -> int:
-    """As in scikit-learn: None is one thread, -1 is all processors, -2 all but one."""
-    return max(1, (os.cpu_count() or 1) + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1

@@ -148,7 +148,9 @@ class Model:
     def predict_proba(self, table: Any, n_jobs: int | None = 1) -> Any:
         """Rows x classes; a list of such arrays where there are several targets."""
         if not self.classes:
-            raise TreeRulesError(f"This model predicts the number {self.target!r}, so it has no probabilities.")
+            raise TreeRulesError(
+                f"This model predicts the number {self.target!r}, so it has no probabilities."
+            )
         joined = self._encoder.map_blocks(table, self._proba_matrix, n_jobs)
         if len(self.targets) == 1:
             return joined

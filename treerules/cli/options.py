@@ -9,15 +9,22 @@ from typing import Annotated, Any
 
 import typer
 
-from treerules.data.options import ReadOptions
+from treerules.data.options import DEFAULT_BLANKS, ReadOptions
 from treerules.errors import TreeRulesError
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .rules or .npz file.")]
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
+DataFile = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Allow an output to replace an input file.")]
 
 _READ_OPTIONS = {
-    "separator": "The character between columns. Found from the file by default.",
+    "separator": "The character between columns, where the file does not show it.",
+    "decimal": "The decimal mark, . or , where the file does not show it.",
+    "date_format": "How dates are spelt, such as %d/%m/%Y, where the file does not show it.",
+    "blank": f"The words that mean a blank, with commas between. [default: {DEFAULT_BLANKS}]",
+    "encoding": "The encoding of a text file, such as gbk, big5 or windows-1252. [default: utf-8]",
+    "sheet": "The sheet of a workbook.",
 }
 
 

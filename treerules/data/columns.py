@@ -53,7 +53,7 @@ class Table:
 
     def column(self, position: int, rows: slice | None = None) -> Column:
         series = self._columns[position]
-        if rows is not None:
+        if rows is not None and rows != slice(0, self.n_rows):
             series = series.iloc[rows] if _is_pandas(series) else series[rows]
         return read_column(series)
 

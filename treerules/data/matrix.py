@@ -2,7 +2,7 @@
 
 import datetime
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -11,28 +11,45 @@ from numpy.typing import NDArray
 
 from treerules.data.columns import Column, Table
 from treerules.errors import TreeRulesError, listing, suggestion
+from treerules.parallel import map_rows
 from treerules.schema import Feature, date_of, day_number, default_names
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**20
 
 
-def to_matrix(table: Any, features: Sequence[Feature]) -> NDArray[np.float64]:
-    """Rows x features. Named columns are matched by name, others by position."""
+def to_matrix(table: Any, features: Sequence[Feature], first_row: int = 0) -> NDArray[np.float64]:
+    """Rows x features. Named columns are matched by name, others by position.
+
+    `first_row` is how many rows came before this table, for the sake of error messages.
+    """
     view = Table(table)
-    return _encode_rows(view, _positions(view, features), features, None)
+    return _encode_rows(view, _positions(view, features), features, None, first_row)
 
 
-def matrix_blocks(table: Any, features: Sequence[Feature]) -> tuple[int, Iterator[NDArray[np.float64]]]:
-    """The number of rows, and the matrix in blocks of bounded size. There is always one block."""
-    view = Table(table)
-    positions = _positions(view, features)
-    step = max(_BLOCK_CELLS // max(len(features), 1), 4096)
-    blocks: list[slice | None] = [
-        slice(at, min(at + step, view.n_rows)) for at in range(0, view.n_rows, step)
-    ]
-    if len(blocks) <= 1:
-        blocks = [None]
-    return view.n_rows, (_encode_rows(view, positions, features, rows) for rows in blocks)
+class Encoder:
+    """Runs a job over a table's matrix a block at a time, so that memory stays flat."""
+
+    def __init__(self, features: Sequence[Feature], n_outputs: int) -> None:
+        self._features = features
+        self._all_numbers = all(feature.kind == "number" for feature in features)
+        self._step = max(_BLOCK_CELLS // (len(features) + n_outputs), 1024)
+
+    def map_blocks(self, table: Any, work: Callable[[Any], NDArray[Any]], n_jobs: int | None) -> NDArray[Any]:
+        features = self._features
+        is_matrix = (
+            type(table) is np.ndarray and table.shape[1:] == (len(features),) and table.dtype.kind in "fiub"
+        )
+        if is_matrix and self._all_numbers:
+            if n_jobs == 1 and len(table) <= self._step:
+                return work(np.asarray(table, np.float64))
+            return map_rows(
+                lambda rows: work(np.asarray(table[rows], np.float64)), len(table), self._step, n_jobs
+            )
+        view = Table(table)
+        positions = _positions(view, features)
+        return map_rows(
+            lambda rows: work(_encode_rows(view, positions, features, rows)), view.n_rows, self._step, n_jobs
+        )
 
 
 def from_matrix(matrix: NDArray[np.float64], features: Sequence[Feature]) -> dict[str, list[Any]]:
@@ -81,12 +98,12 @@ def _positions(table: Table, features: Sequence[Feature]) -> Sequence[int]:
 
 
 def _encode_rows(
-    table: Table, positions: Sequence[int], features: Sequence[Feature], rows: slice | None
+    table: Table, positions: Sequence[int], features: Sequence[Feature], rows: slice | None, before: int = 0
 ) -> NDArray[np.float64]:
     first, stop = (0, table.n_rows) if rows is None else (rows.start, rows.stop)
     matrix = np.empty((stop - first, len(features)), order="F")
     for index, (position, feature) in enumerate(zip(positions, features, strict=True)):
-        matrix[:, index] = encode(table.column(position, rows), feature, first)
+        matrix[:, index] = encode(table.column(position, rows), feature, before + first)
     return matrix
 
 

@@ -11,7 +11,14 @@ from treerules import limits
 from treerules.errors import TreeRulesError
 from treerules.jit import flat
 from treerules.learn import state as kinds
-from treerules.learn.cells import MOST_PACKED_CLASSES, Cells, select_cells, sort_columns, unranked_cells, with_stand_ins
+from treerules.learn.cells import (
+    MOST_PACKED_CLASSES,
+    Cells,
+    select_cells,
+    sort_columns,
+    unranked_cells,
+    with_stand_ins,
+)
 from treerules.learn.dataset import Dataset
 from treerules.learn.growth import Growing, grow
 from treerules.learn.options import CartOptions, rows_meant
@@ -148,7 +155,9 @@ class Cart:
         x, state["row_step"], state["column_step"] = flat(matrix)
         n_codes = int(self._columns["categories"].max(initial=0)) + 3
         width = self.data.slot_start[-1]
-        most_leaves = min(max(n_rows // state["min_leaf"], 1), state["max_leaves"], 2 ** min(state["max_depth"], 32))
+        most_leaves = min(
+            max(n_rows // state["min_leaf"], 1), state["max_leaves"], 2 ** min(state["max_depth"], 32)
+        )
         room = int(min(2 * most_leaves + 1, max(_FIRST_VALUES // width, 3)))
         tree = Growing(
             np.empty(room, NODE),

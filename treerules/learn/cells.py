@@ -27,7 +27,8 @@ _SIGN = np.uint64(1 << 63)
 
 # `stand_in` is the median or the commonest category, and NaN where the column has missing values.
 COLUMN = np.dtype(
-    [("categories", "i8"), ("stand_in", "f8"), ("is_category", "?"), ("whole", "?"), ("sorted", "?")], align=True
+    [("categories", "i8"), ("stand_in", "f8"), ("is_category", "?"), ("whole", "?"), ("sorted", "?")],
+    align=True,
 )
 
 

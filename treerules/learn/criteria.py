@@ -45,7 +45,9 @@ def add_row(sums: Floats, cell: Any, work: Work, state: Any) -> float:
 
 
 @part
-def purity(sums: Floats, sign: float, offset: Floats, weight: float, slot_start: Any, criterion: int) -> float:
+def purity(
+    sums: Floats, sign: float, offset: Floats, weight: float, slot_start: Any, criterion: int
+) -> float:
     """Minus weight x impurity, up to a term that no split changes, of the sums `offset + sign * sums`."""
     result = 0.0
     for target in range(len(slot_start) - 1):
@@ -95,12 +97,16 @@ def try_sums(left: Floats, left_weight: float, work: Work, state: Any) -> bool:
     """Offer the split that has these sums on its left. Under ONE_SUM, only the first sum is read."""
     right_weight = state.weight - left_weight
     if state.scan == ONE_SUM:
-        return take_if_best(one_sum_scale(state) * left[0] ** 2 / (left_weight * right_weight), left_weight, state)
+        return take_if_best(
+            one_sum_scale(state) * left[0] ** 2 / (left_weight * right_weight), left_weight, state
+        )
     total, criterion = work.sums[TOTAL], state.criterion
     if state.direction:
         last = len(total) - 1
         centre = work.sums[CENTRE, last]
-        if not is_allowed(centre + left[last] / left_weight, centre + (total[last] - left[last]) / right_weight, state):
+        if not is_allowed(
+            centre + left[last] / left_weight, centre + (total[last] - left[last]) / right_weight, state
+        ):
             return False
     gain = purity(left, 1.0, work.sums[ZERO], left_weight, work.slot_start, criterion)
     gain += purity(left, -1.0, total, right_weight, work.slot_start, criterion)

@@ -28,7 +28,9 @@ class Dataset:
         if not len(self.matrix):
             raise TreeRulesError("There are no rows to learn from.")
         if len(self.y) != len(self.matrix):
-            raise TreeRulesError(f"There are {len(self.matrix)} rows, but {len(self.y)} values of the target.")
+            raise TreeRulesError(
+                f"There are {len(self.matrix)} rows, but {len(self.y)} values of the target."
+            )
         object.__setattr__(self, "y", np.array(self.y, np.float64, order="C").reshape(len(self.y), -1))
         usable = np.abs(self.y) < _LARGEST_TARGET
         if not usable.all():

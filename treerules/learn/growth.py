@@ -33,13 +33,24 @@ class Growing(NamedTuple):
 
 @kernel
 def grow(
-    cells: Cells, n_rows: int, x: Floats, columns: Any, candidates: Any, tree: Growing, work: Work, states: Any
+    cells: Cells,
+    n_rows: int,
+    x: Floats,
+    columns: Any,
+    candidates: Any,
+    tree: Growing,
+    work: Work,
+    states: Any,
 ) -> bool:
     """Grow until the tree is whole (True), or until it needs more room or has run for a while (False)."""
     state, nodes = states[0], tree.nodes
     budget = _ROWS_PER_CALL
     while state.n_nodes == 0 or (state.n_open > 0 and state.n_nodes < 2 * state.max_leaves - 1):
-        if budget < 0 or state.n_nodes + 2 > len(nodes) or state.n_codes + 2 * len(tree.is_member) > len(tree.codes):
+        if (
+            budget < 0
+            or state.n_nodes + 2 > len(nodes)
+            or state.n_codes + 2 * len(tree.is_member) > len(tree.codes)
+        ):
             return False
         first, parent, by = state.n_nodes, np.int64(0), np.int64(0)
         if first == 0:

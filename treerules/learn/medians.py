@@ -10,7 +10,9 @@ from treerules.tree import Floats
 
 
 @part
-def running_medians(cells: Cells, backward: bool, target: int, work: Work, losses: Floats, medians: Floats) -> None:
+def running_medians(
+    cells: Cells, backward: bool, target: int, work: Work, losses: Floats, medians: Floats
+) -> None:
     """At each position, set the median of the cells up to and including it, and add their absolute loss.
 
     Two heaps hold the lower and the upper half by weight. The upper one holds negated values.

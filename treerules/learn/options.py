@@ -52,7 +52,9 @@ class CartOptions:
         criterion = known[0] if self.criterion is None else self.criterion
         require_choice("criterion", criterion, known)
         if criterion == "poisson" and ((data.y < 0).any() or not data.y.sum(axis=0).all()):
-            raise TreeRulesError("The Poisson criterion needs a target that is never negative and not always 0.")
+            raise TreeRulesError(
+                "The Poisson criterion needs a target that is never negative and not always 0."
+            )
         return criterion
 
     def features_per_node(self, n_features: int) -> int:
@@ -69,12 +71,16 @@ class CartOptions:
             return [0] * len(data.features)
         given = np.asarray(self.monotonic_cst)
         if given.shape != (len(data.features),) or not np.isin(given, (-1, 0, 1)).all():
-            raise TreeRulesError(f"monotonic_cst needs -1, 0 or 1 for each of the {len(data.features)} features.")
+            raise TreeRulesError(
+                f"monotonic_cst needs -1, 0 or 1 for each of the {len(data.features)} features."
+            )
         if len(data.targets) > 1 or len(data.targets[0].classes) > 2:
             raise TreeRulesError("monotonic_cst needs one target, with a number or two classes.")
         for feature, direction in zip(data.features, given, strict=True):
             if direction and feature.kind == "category":
-                raise TreeRulesError(f"monotonic_cst cannot apply to {feature.name!r}: categories have no order.")
+                raise TreeRulesError(
+                    f"monotonic_cst cannot apply to {feature.name!r}: categories have no order."
+                )
         return given.astype(int).tolist()
 
 

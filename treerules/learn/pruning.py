@@ -28,7 +28,9 @@ def cut_back(tree: Tree, to_leaf: NDArray[np.bool_]) -> tuple[Tree, NDArray[np.i
     survives[1:] &= is_branch[0]
     kept, number = np.flatnonzero(survives), np.cumsum(survives) - 1
     is_branch = is_branch[kept]
-    set_start, set_codes = gather_sets(tree.set_start[kept], np.diff(tree.set_start)[kept] * is_branch, tree.set_codes)
+    set_start, set_codes = gather_sets(
+        tree.set_start[kept], np.diff(tree.set_start)[kept] * is_branch, tree.set_codes
+    )
     smaller = tree.replace(
         feature=np.where(is_branch, tree.feature[kept], LEAF),
         threshold=np.where(is_branch, tree.threshold[kept], 0.0),
@@ -69,12 +71,16 @@ def weakest_links(tree: Tree, gain: Floats) -> WeakestLinks:
     """Again and again, cut the subtree with the least gain per branch (Breiman et al. 1984)."""
     below = sum_upward(tree, np.stack([gain, tree.feature != LEAF], axis=1))
     alpha, steps = np.full(tree.n_nodes, np.inf), np.empty((2, tree.n_leaves))
-    count = _cut_weakest(tree.parent, below, alpha, steps, np.empty(tree.n_leaves), np.empty(tree.n_leaves, np.int64))
+    count = _cut_weakest(
+        tree.parent, below, alpha, steps, np.empty(tree.n_leaves), np.empty(tree.n_leaves, np.int64)
+    )
     return WeakestLinks(np.where(tree.feature == LEAF, 0.0, alpha), steps[0, :count], steps[1, :count])
 
 
 @kernel
-def _cut_weakest(parent: Indices, below: Floats, alpha: Floats, steps: Floats, keys: Floats, items: Any) -> int:
+def _cut_weakest(
+    parent: Indices, below: Floats, alpha: Floats, steps: Floats, keys: Floats, items: Any
+) -> int:
     size, count, price = np.int64(0), 0, 0.0
     for node in range(len(parent)):
         if below[node, 1] > 0:

@@ -24,7 +24,9 @@ def uniform(state: Any) -> float:
 
 
 @part
-def try_random_cut(cells: Cells, x: Floats, column: Any, node: Any, codes: Any, work: Work, state: Any) -> int:
+def try_random_cut(
+    cells: Cells, x: Floats, column: Any, node: Any, codes: Any, work: Work, state: Any
+) -> int:
     """`x` starts at the feature's first cell."""
     values, step = work.floats[KEY], np.uint64(state.row_step)
     low, high, missing = np.inf, -np.inf, 0
@@ -53,13 +55,21 @@ def try_random_cut(cells: Cells, x: Floats, column: Any, node: Any, codes: Any, 
     n_left = np.int64(left)
     if min(n_left, len(cells) - n_left) < state.min_leaf:
         return WORSE
-    spare[n_left - 1], spare[n_left] = with_rank(spare[n_left - 1], np.int64(0)), with_rank(spare[n_left], np.int64(1))
+    spare[n_left - 1], spare[n_left] = (
+        with_rank(spare[n_left - 1], np.int64(0)),
+        with_rank(spare[n_left], np.int64(1)),
+    )
     if not scan(spare[: len(cells)], n_left, n_left, work, state):
         return WORSE
     if column.is_category:
         record_subset(count, column.categories, node, codes, work)
     else:
-        node.threshold, node.missing_left, node.has_missing, node.set_size = threshold, missing_left, missing > 0, 0
+        node.threshold, node.missing_left, node.has_missing, node.set_size = (
+            threshold,
+            missing_left,
+            missing > 0,
+            0,
+        )
     return BETTER
 
 

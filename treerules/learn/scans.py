@@ -57,7 +57,9 @@ def _scan_one_sum(cells: Cells, first: int, last: int, y: Floats, weight: Floats
 
 
 @part
-def _scan_gini(cells: Cells, first: int, last: int, left: Floats, total: Floats, weight: Floats, state: Any) -> int:
+def _scan_gini(
+    cells: Cells, first: int, last: int, left: Floats, total: Floats, weight: Floats, state: Any
+) -> int:
     weighted, node_weight = state.weighted, state.weight
     bar = state.bar + state.unsplit
     best, left_weight, left_squares, right_squares = 0, 0.0, 0.0, 0.0
@@ -75,7 +77,9 @@ def _scan_gini(cells: Cells, first: int, last: int, left: Floats, total: Floats,
         weighed = left_squares * right_weight + right_squares * left_weight
         if weighed > bar * left_weight * right_weight and _can_cut(cells, i, first):
             # With very unequal weights, rounding can leave more on the right than it could hold.
-            gain = left_squares / left_weight + min(right_squares / right_weight, right_weight) - state.unsplit
+            gain = (
+                left_squares / left_weight + min(right_squares / right_weight, right_weight) - state.unsplit
+            )
             if take_if_best(gain, left_weight, state):
                 best, bar = i + 1, state.bar + state.unsplit
     return best

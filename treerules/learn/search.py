@@ -19,7 +19,15 @@ FEATURE, DIRECTION, SHUFFLED = range(3)
 
 @part
 def find_split(
-    node: Any, value: Floats, cells: Cells, x: Floats, columns: Any, candidates: Any, codes: Any, work: Work, state: Any
+    node: Any,
+    value: Floats,
+    cells: Cells,
+    x: Floats,
+    columns: Any,
+    candidates: Any,
+    codes: Any,
+    work: Work,
+    state: Any,
 ) -> bool:
     """Record the node's best split, if it has one. On sorted columns its threshold is a rank."""
     start_search(node, value, work, state)

@@ -91,7 +91,9 @@ def _move(category: int, sign: int, work: Work) -> tuple[float, int]:
     left, sums = work.sums[LEFT], work.category_sums[category]
     for slot in range(len(left)):
         left[slot] += sign * sums[slot]
-    return sign * sums[len(left)], sign * (work.integers[START, category + 1] - work.integers[START, category])
+    return sign * sums[len(left)], sign * (
+        work.integers[START, category + 1] - work.integers[START, category]
+    )
 
 
 @inlined

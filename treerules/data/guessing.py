@@ -1,0 +1,76 @@
+"""The kind of a column of text, where no model says what it should be."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treerules.data.columns import read_column
+from treerules.data.parsing import TRUTH, CellError, Parser, clean
+from treerules.data.spelling import are_numbers, flags, looks_like_date
+from treerules.schema import Feature
+
+_SAMPLE = 5000
+_WITH_UNIT = re.compile(r"([$€£¥]) ?-?\d[\d.,]*|-?\d[\d.,]* ?([%$€£¥°元]|(?<= )[^\W\d]{1,4}|kg|cm|km|mm)")
+
+
+def guess_and_parse(texts: Any, name: str, parser: Parser) -> Any:
+    """A column of mostly numbers or dates is read as such, so a stray word in it is an error."""
+    present = pc.drop_null(texts)
+    # An even spread, so that a sorted file is judged by all of its parts.
+    sample = (
+        present
+        if len(present) <= _SAMPLE
+        else present.take(np.linspace(0, len(present) - 1, _SAMPLE).astype(int))
+    )
+    tidy = parser.without_blanks(sample)
+    known = flags(tidy.is_valid())
+    cells = np.array(sample.to_pylist(), object)[known]
+    is_number = (are_numbers(tidy, ".") | are_numbers(tidy, ","))[known]
+    try:
+        if len(cells) and {clean(cell).lower() for cell in cells} <= TRUTH.keys():
+            return parser.categories(texts, Feature(name, "category", (False, True)))
+        # 007 is a code: as a number it would lose its zeros.
+        is_code = pc.any(pc.match_substring_regex(tidy, r"^0\d+$|^\d{17,}$")).as_py()
+        if _mostly(cells, is_number) and not is_code:
+            return _whole_if_possible(parser.numbers(texts, name))
+        is_date = {cell: looks_like_date(cell.strip(), parser.options.date_format) for cell in set(cells)}
+        if _mostly(cells, np.array([is_date[cell] for cell in cells], bool)):
+            return parser.dates(texts, name)
+        _refuse_units(texts, cells)
+    except CellError as error:
+        raise CellError(
+            error.position, f"{error} If the column holds categories, add --category {name!r}."
+        ) from None
+    return parser.categories(texts, Feature(name, "category"))
+
+
+def _mostly(cells: Any, fits: Any) -> bool:
+    if fits.all():
+        return bool(len(cells))
+    others, uses = np.unique(cells[~fits], return_counts=True)
+    # A short scale such as 0, 1, 2, 3+ is a set of categories.
+    if len(set(cells[fits])) <= 10 and uses.min() >= 3:
+        return False
+    return bool(fits.mean() >= 0.95 or (fits.mean() > 0.5 and len(others) <= 3))
+
+
+def _whole_if_possible(numbers: Any) -> Any:
+    values = read_column(numbers).values
+    known = values[~np.isnan(values)]
+    if (
+        len(known) + numbers.null_count == len(values)
+        and ((np.abs(known) < 2**53) & (known == np.floor(known))).all()
+    ):
+        return numbers.cast(pa.int64())
+    return numbers
+
+
+def _refuse_units(texts: Any, cells: Any) -> None:
+    found = [_WITH_UNIT.fullmatch(cell.strip()) for cell in set(cells)]
+    units = {match and (match[1] or match[2]) for match in found}
+    if len(found) > 10 and len(units) == 1 and None not in units:
+        problem = f"{cells[0]!r} is a number with a unit. Remove {units.pop()!r} from the column's cells."
+        raise CellError(pc.index(texts, cells[0]).as_py(), problem)

@@ -1,0 +1,109 @@
+"""Features and targets, worked out from the columns that hold them."""
+
+import datetime
+import numbers
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.data.columns import Column, Table, read_column
+from treerules.data.matrix import encode
+from treerules.errors import TreeRulesError, listing, suggestion
+from treerules.schema import Feature, Target, default_names
+
+
+def labels_in(column: Column) -> list[Any]:
+    """The distinct values that occur in a column, in no set order."""
+    if column.labels is None:
+        distinct = np.unique(column.values)
+        return distinct[~np.isnan(distinct)].tolist()
+    used = np.bincount(column.values.astype(np.intp) + 1, minlength=len(column.labels) + 1)[1:]
+    return [label for label, count in zip(column.labels, used.tolist(), strict=True) if count and label != ""]
+
+
+def infer_feature(name: str, column: Column, as_category: bool = False) -> Feature:
+    """Text, booleans and categorical types are categories."""
+    kind = column.values.dtype.kind
+    if column.labels is None and kind != "b" and not as_category:
+        return Feature(name, "date" if kind == "M" else "number")
+    labels = labels_in(column)
+    types = set(map(type, labels))
+    if types == {bool}:
+        return Feature(name, "category", (False, True))
+    if types == {str}:
+        return Feature(name, "category", tuple(sorted(set(labels))))
+    if types and all(issubclass(own, datetime.date) for own in types):
+        return Feature(name, "date")
+    if all(issubclass(own, numbers.Real | Decimal) for own in types):
+        if labels and (column.declared or as_category) and all(label % 1 == 0 for label in labels):
+            return Feature(name, "category", tuple(sorted(set(map(int, labels)))))
+        return Feature(name)
+    examples = list({type(label): label for label in labels}.values())
+    raise TreeRulesError(
+        f"Column {name!r} holds {listing(examples)}. A column must be all numbers, all text, all dates or all booleans."
+    )
+
+
+def infer_matrix(source: Any) -> tuple[tuple[Feature, ...], NDArray[np.float64]]:
+    """The features of a table, and its matrix."""
+    if type(source) is np.ndarray and source.ndim == 2 and source.dtype.kind in "fiu":
+        return tuple(map(Feature, default_names(source.shape[1]))), np.asarray(source, np.float64)
+    table = Table(source)
+    matrix = np.empty((table.n_rows, table.n_columns), order="F")
+    features = []
+    for position, name in enumerate(table.names or default_names(table.n_columns)):
+        column = table.column(position)
+        features.append(infer_feature(name, column))
+        matrix[:, position] = encode(column, features[-1])
+    return tuple(features), matrix
+
+
+def infer_target(name: str, column: Column, as_classes: bool) -> Target:
+    if not as_classes:
+        return Target(name)
+    labels = set(labels_in(column))
+    if len({isinstance(label, str) for label in labels}) > 1 or not all(
+        isinstance(label, str | numbers.Real) for label in labels
+    ):
+        raise TreeRulesError(f"The classes of {name!r} must be all text, all numbers or all booleans.")
+    return Target(name, tuple(sorted(labels)))
+
+
+def target_values(column: Column, target: Target) -> NDArray[np.float64]:
+    """Numbers, or the positions of classes; NaN where blank."""
+    if not target.classes:
+        return np.asarray(encode(column, Feature(target.name)), np.float64)
+    if column.labels is None:
+        distinct, codes = np.unique(column.values, return_inverse=True)
+        column = Column(codes, distinct.tolist())
+    position: dict[Any, float] = {"": np.nan} | {label: at for at, label in enumerate(target.classes)}
+    labels = column.labels or []
+    values = np.array([*(position.get(label, -1 if label == label else np.nan) for label in labels), np.nan])
+    encoded = values[column.values]
+    if (encoded < 0).any():
+        row = int((encoded < 0).argmax())
+        label = labels[column.values[row]]
+        hint = suggestion(str(label), map(str, target.classes)) or f" They are {listing(target.classes)}."
+        raise TreeRulesError(
+            f"Column {target.name!r}, row {row + 1}: {label!r} is not one of the model's classes.{hint}"
+        )
+    return encoded
+
+
+def encode_target(table: Any, target: Target) -> NDArray[np.float64]:
+    """`target_values` of the table's column of that name."""
+    view = Table(table)
+    names: Sequence[str] = view.names or ()
+    if target.name not in names:
+        raise TreeRulesError(
+            f"The table has no column {target.name!r} with the true answers.{suggestion(target.name, names)}"
+        )
+    return target_values(view.column(names.index(target.name)), target)
+
+
+def true_answers(table: Any, target: Target, y: Any = None) -> NDArray[np.float64]:
+    """`target_values` of `y` where it is given, else of the table's own column."""
+    return encode_target(table, target) if y is None else target_values(read_column(y), target)

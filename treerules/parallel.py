@@ -1,0 +1,43 @@
+"""Work on rows in blocks, on one thread or several."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LEAST_ROWS_PER_THREAD = 1024
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 is all processors, -2 all but one."""
+    return max(1, (os.cpu_count() or 1) + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1
+
+
+def map_rows(
+    work: Callable[[slice], NDArray[Any]], n_rows: int, step: int, n_jobs: int | None
+) -> NDArray[Any]:
+    """The results of `work` on blocks of at most `step` rows, as one array."""
+    threads = thread_count(n_jobs)
+    if threads > 1:
+        step = min(step, max(-(-n_rows // (4 * threads)), _LEAST_ROWS_PER_THREAD))
+    if n_rows <= step:
+        return work(slice(0, n_rows))
+    sample = work(slice(0, 1))
+    result = np.empty((n_rows, *sample.shape[1:]), sample.dtype)
+
+    def fill(start: int) -> None:
+        rows = slice(start, min(start + step, n_rows))
+        result[rows] = work(rows)
+
+    if threads == 1:
+        for start in range(0, n_rows, step):
+            fill(start)
+    else:
+        # joblib polls for results every 10 ms, which is long beside a block, and the threads share `result`.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, range(0, n_rows, step)))
+    return result

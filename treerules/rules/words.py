@@ -24,11 +24,16 @@ _UNESCAPES = {letter: character for character, letter in _ESCAPES.items()}
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[nrt\\"'`])""")
 
 
+def plain_word(word: str) -> str:
+    """A word as it is compared with keywords."""
+    return word.translate(PLAIN_FORMS).lower()
+
+
 def name_text(name: str) -> str:
     """A feature, target or rule name: bare where it can be, else in backticks."""
-    word = name.translate(PLAIN_FORMS).lower()
+    word = plain_word(name)
     bare = name.isidentifier() and name.isprintable() and word not in RESERVED and word not in INFINITY
-    return name if bare and word != "always" else _quoted(name, "`")
+    return name if bare else _quoted(name, "`")
 
 
 def literal(value: Label) -> str:

@@ -1,35 +1,120 @@
-"""Scores an encoded matrix."""
+"""Scores an encoded matrix, by whichever method is quicker for the model and the number of rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
+from treerules.jit import flat
+from treerules.nodes import Nodes
+from treerules.schema import Feature
+from treerules.scoring import sweep
+from treerules.scoring.descent import branch_records, descend
+from treerules.scoring.lanes import sweep_plan
+from treerules.scoring.layout import lay_out
+from treerules.scoring.leaf_values import leaf_values
+from treerules.tree import Floats, Indices, Tree
+
+_NO_LEAVES, _NO_SCORES = np.empty((0, 0), np.int32), np.empty((0, 0))
+_LEAST_ROWS_TO_SWEEP = 20
+_MEDIAN_CELLS = 2**16
+
 
 class Scorer:
-    def __init__(self, features, trees, nodes, base, divisor, median):
-        self.a = (features, trees, nodes, base, divisor, median)
+    """Safe to call from several threads. See `Model` for what the arguments mean."""
 
-    def leaves(self, matrix):
-        features, trees, nodes, *_ = self.a
-        keys = nodes.set_owner * 2**24 + nodes.set_codes
-        at = np.tile(nodes.tree_start[:-1], (len(matrix), 1))
-        while len((live := np.nonzero(nodes.feature[at] >= 0))[0]):
-            node = at[live]
-            x = matrix[live[0], nodes.feature[node]]
-            t = nodes.threshold[node]
-            left = x <= t
-            sets = np.isnan(t) & ~np.isnan(x)
-            left[sets] = np.isin(node[sets] * 2**24 + x[sets].astype(np.int64), keys)
-            left = np.where(np.isnan(x), nodes.missing_left[node], left)
-            at[live] = np.where(left, nodes.left[node], nodes.right[node])
-        return (at - nodes.tree_start[:-1]).astype(np.int32)
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        trees: Sequence[Tree],
+        nodes: Nodes,
+        base: Sequence[float],
+        divisor: int,
+        median: bool,
+    ) -> None:
+        self._features, self._nodes, self._divisor, self._n_scores = features, nodes, divisor, len(base)
+        self._votes = np.array([tree.vote for tree in trees]) if median else None
+        self._layout = layout = lay_out(nodes)
+        self._node_of_leaf = (layout.leaf_node - nodes.tree_start[layout.tree_of]).astype(np.int32)
+        self._trees, values = leaf_values(trees, layout, self._node_of_leaf)
+        self._values = np.append(values, base)
+        self._branches = branch_records(nodes, layout)
+        self._codes = np.append(nodes.set_codes, np.zeros(int(np.isnan(nodes.threshold).any()), np.int32))
+        # A large tree should serve many rows while it is in the cache. A small one leaves the cache to the rows.
+        self._walks = 4096 if len(trees) > 1 and layout.sizes.max() > 2000 else 512
 
-    def scores(self, matrix, n_jobs=1):
-        _, trees, _, base, divisor, median = self.a
-        leaves = self.leaves(matrix)
-        if median:
-            values = np.stack([t.value[leaves[:, i], 0] for i, t in enumerate(trees)], 1)
-            below = sum(t.vote * (values[:, [i]] <= values) for i, t in enumerate(trees))
-            return np.where(below >= sum(t.vote for t in trees) / 2, values, np.inf).min(1, keepdims=True)
-        out = np.tile(np.array(base), (len(matrix), 1))
-        for i, t in enumerate(trees):
-            out[:, t.output : t.output + t.width] += t.value[leaves[:, i]]
-        return out / divisor
+    def leaves(self, matrix: Floats) -> Indices:
+        """Rows x trees: the node at which each row ends."""
+        return self._node_of_leaf.take(self._leaf_numbers(matrix))
+
+    def scores(self, matrix: Floats) -> Floats:
+        """Rows x scores, before the link."""
+        if self._votes is not None:
+            return self._medians(matrix, self._votes)
+        scores = np.empty((len(matrix), self._n_scores))
+        if len(matrix) >= _LEAST_ROWS_TO_SWEEP and self._sweep is not None:
+            n_lanes, tables = self._sweep
+            sweep.sweep(*self._cells(matrix), *tables, self._values, sweep.scratch(n_lanes), scores)
+        else:
+            self._descend(matrix, scores, _NO_LEAVES)
+        if self._divisor != 1:
+            scores /= self._divisor
+        return scores
+
+    def _cells(self, matrix: Floats) -> tuple[Floats, int, int]:
+        # The kernels check no bounds.
+        if matrix.shape[1] != len(self._features):
+            raise ValueError(f"The matrix has {matrix.shape[1]} columns, not {len(self._features)}.")
+        return flat(matrix) if self._features else flat(np.zeros((len(matrix), 1)))
+
+    def _descend(self, matrix: Floats, scores: Floats, found: Indices) -> None:
+        x, row_step, column_step = self._cells(matrix)
+        work = np.empty(2 * self._walks, np.uint64)
+        descend(
+            x,
+            row_step,
+            column_step,
+            self._branches,
+            self._codes,
+            self._trees,
+            self._values,
+            work,
+            scores,
+            found,
+        )
+
+    def _leaf_numbers(self, matrix: Floats) -> Indices:
+        found = np.empty((len(matrix), len(self._trees)), np.int32)
+        self._descend(matrix, _NO_SCORES, found)
+        return found
+
+    @cached_property
+    def _sweep(self) -> tuple[int, tuple[Any, ...]] | None:
+        lanes = sweep_plan(self._nodes, self._layout, self._features)
+        if lanes is None:
+            return None
+        trees = self._trees
+        if trees["width"].max() == 1:
+            # Each score still adds its own trees in order.
+            trees = trees[np.argsort(trees["output"], kind="stable")]
+        plan = (lanes.lanes, lanes.thresholds, lanes.tables)
+        return len(lanes.lanes), (lanes.sources, plan, sweep.branch_tests(self._layout, lanes), trees)
+
+    def _medians(self, matrix: Floats, votes: Floats) -> Floats:
+        *_, total = accumulate(votes.tolist())
+        medians = np.empty((len(matrix), 1))
+        step = max(_MEDIAN_CELLS // len(votes), 1)
+        for start in range(0, len(matrix), step):
+            values = self._values.take(self._leaf_numbers(matrix[start : start + step]))
+            rising = np.sort(values, axis=1)
+            at, size = np.zeros((len(values), 1), np.intp), len(votes)
+            # A binary search, since the votes must be added in tree order to round as the other outputs do.
+            while size > 1:
+                half = size // 2
+                reached = ((values <= np.take_along_axis(rising, at + half - 1, 1)) * votes).cumsum(axis=1)
+                at += half * (reached[:, -1:] < total / 2)
+                size -= half
+            medians[start : start + step] = np.take_along_axis(rising, at, 1)
+        return medians

@@ -1,0 +1,61 @@
+"""Both scoring methods, against the plain evaluator."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import zoo
+from support.hard_rows import hard_rows
+from support.reference import leaf_of, scores_of
+
+from treerules.data.matrix import to_matrix
+from treerules.model import Model
+from treerules.schema import Feature
+
+WIDE_SETS = (
+    Feature("x"),
+    *(Feature(f"c{size}", "category", [f"c{n}" for n in range(size)]) for size in (1, 5, 6, 62, 63, 64, 300)),
+)
+
+
+def with_leaf_trees():
+    rng = random.Random(0)
+    trees = [zoo.random_tree(rng, zoo.MIXED, depth % 5, zoo.numbers()) for depth in range(61)]
+    return Model(zoo.MIXED, trees, [zoo.PRICE])
+
+
+SWEPT = {
+    "many_thresholds": lambda: zoo.random_model(zoo.NUMBERS, [zoo.PRICE], zoo.numbers(), 70, 6, base=[0.3]),
+    "256_leaves": lambda: zoo.random_model(zoo.NUMBERS, [zoo.PRICE], zoo.numbers(), 13, 8, stop=0),
+    "sets": lambda: zoo.random_model(WIDE_SETS, [zoo.PRICE], zoo.numbers(), 50, 4),
+    "classes": lambda: zoo.random_model(zoo.MIXED, [zoo.THREE], zoo.numbers(), 63, 4, 3, link="softmax"),
+    "forest": lambda: zoo.random_model(zoo.MIXED, [zoo.THREE], zoo.shares(3), 41, combine="mean"),
+    "leaf_trees": with_leaf_trees,
+}
+
+
+@pytest.mark.parametrize("name", [*zoo.MODELS, *(f"swept {name}" for name in SWEPT)])
+def test_scores_are_bit_exact_at_every_batch_size(name):
+    model = zoo.MODELS[name]() if name in zoo.MODELS else SWEPT[name.removeprefix("swept ")]()
+    assert name in zoo.MODELS or model.scorer._sweep is not None
+    rows = hard_rows(model, 40 if name == "stumps" else 300)
+    matrix = to_matrix(rows, model.features)
+    expected = np.array([scores_of(model, row) for row in rows])
+    for size in (0, 1, 3, 19, 21, 257, 300):
+        for order in "CF":
+            assert (model.scorer.scores(np.array(matrix[:size], order=order)) == expected[:size]).all()
+    assert (model.scorer.scores(np.tile(matrix, (20, 1))) == np.tile(expected, (20, 1))).all()
+    assert model.apply(rows[:30]).tolist() == [
+        [leaf_of(model, t, row) for t in model.trees] for row in rows[:30]
+    ]
+
+
+def test_threads_change_no_answer():
+    model = SWEPT["many_thresholds"]()
+    matrix = np.random.default_rng(0).normal(0, 3, (30_000, 4))
+    alone = model.predict(matrix)
+    assert (model.predict(matrix, n_jobs=2) == alone).all()
+    fresh = SWEPT["many_thresholds"]()
+    with ThreadPoolExecutor(4) as pool:
+        assert all((found == alone).all() for found in pool.map(fresh.predict, [matrix] * 8))

@@ -1,0 +1,146 @@
+"""Scoring by walking down the trees, which suits deep trees, few trees and few rows.
+
+Many walks advance together, a level at a time and without a branch, so that the processor overlaps
+their reads from memory. A walk is one word: its branch number, and its place in the results.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.jit import inlined, kernel, part
+from treerules.nodes import Nodes
+from treerules.scoring.layout import SPARE, Layout
+from treerules.scoring.leaf_values import add_leaves
+from treerules.tree import Floats, Indices
+
+# `test` holds the bits of a threshold; or a bit for each category that goes left; or, where some such
+# code is 63 or more, the start and the size of the set. `column` is the feature, above three flags.
+BRANCH = np.dtype([("test", "u8"), ("column", "u4"), ("children", "u4", (2,))])
+_MISSING_RIGHT, _SET, _LISTED = 1, 2, 4
+
+Words = NDArray[np.uint64]
+
+_ONE, _HALF, _LOW = np.uint64(1), np.uint64(32), np.uint64(2**32 - 1)
+
+
+def branch_records(nodes: Nodes, layout: Layout) -> NDArray[Any]:
+    test = nodes.threshold.view(np.uint64).copy()
+    column = nodes.feature.astype(np.uint32) << 3 | ~nodes.missing_left
+    sets = np.flatnonzero(np.isnan(nodes.threshold))
+    if len(sets):
+        test[sets] = 0
+        column[sets] |= _SET
+        owner, small = nodes.set_owner, nodes.set_codes < 63
+        np.add.at(test, owner[small], _ONE << nodes.set_codes[small].astype(np.uint64))
+        listed = np.flatnonzero(np.bincount(owner[~small]))
+        start = nodes.set_start[listed]
+        test[listed] = start << 32 | nodes.set_start[listed + 1] - start
+        column[listed] |= _LISTED
+    records = np.empty(len(layout.branch_node), BRANCH)
+    spare = layout.branch_node == SPARE
+    records["test"] = np.where(spare, np.float64(np.inf).view(np.uint64), test[layout.branch_node])
+    records["column"] = np.where(spare, 0, column[layout.branch_node])
+    records["children"] = layout.children
+    return records
+
+
+@inlined
+def _is_listed(x: float, place: Any, codes: Indices) -> bool:
+    at, size = place >> _HALF, place & _LOW
+    while size > 1:
+        half = size >> _ONE
+        at += half * np.uint64(codes[at + half] <= x)
+        size -= half
+    return codes[at] == x
+
+
+@inlined
+def _advance(
+    walks: Words,
+    count: int,
+    leaves: Words,
+    x: Floats,
+    steps: tuple[Any, Any, Any],
+    branches: Any,
+    codes: Indices,
+    has_sets: bool,
+) -> int:
+    row_mask, row_step, column_step = steps
+    kept = np.uint64(0)
+    for i in range(count):
+        number, place = walks[i] >> _HALF, walks[i] & _LOW
+        branch = branches[number]
+        test, column = np.uint64(branch.test), np.uint64(branch.column)
+        value = x[(place & row_mask) * row_step + (column >> np.uint64(3)) * column_step]
+        right = np.uint64(value > test.view(np.float64))
+        if has_sets:
+            if column & _LISTED:
+                right = np.uint64(not _is_listed(value, test, codes))
+            else:
+                # Adding 2**52 leaves a small whole number in the low bits, and is safe for any other value.
+                code = min(np.float64(value + 2.0**52).view(np.uint64) & _LOW, np.uint64(63))
+                right ^= (right ^ ~(test >> code)) & (column >> _ONE) & _ONE
+            right &= np.uint64(value == value)
+        right |= np.uint64(value != value) & column
+        child = np.uint64(branch.children[right])
+        leaves[place] = number + right
+        walks[kept] = child << _HALF | place
+        kept += np.uint64(child != number)
+    return np.int64(kept)  # type: ignore[return-value]
+
+
+@part
+def _finish(
+    walks: Words, count: int, leaves: Words, x: Floats, steps: Any, branches: Any, codes: Indices
+) -> None:
+    # A constant flag lets the compiler drop the work on sets from the first loop.
+    while count > 0 and len(codes) == 0:
+        count = _advance(walks, count, leaves, x, steps, branches, codes, np.bool_(False))
+    while count > 0:
+        count = _advance(walks, count, leaves, x, steps, branches, codes, np.bool_(True))
+
+
+@kernel
+def descend(
+    x: Floats,
+    row_step: int,
+    column_step: int,
+    branches: Any,
+    codes: Indices,
+    trees: Any,
+    values: Floats,
+    work: Words,
+    scores: Floats,
+    found: Indices,
+) -> None:
+    """Fill `found`, rows x trees, with leaf numbers; or where it has no rows, fill `scores`.
+
+    `values` ends with the starting scores. `codes` is empty only if no test is on a category. The length
+    of `work` is a power of two.
+    """
+    room, n_rows, n_scores = len(work) // 2, max(len(scores), len(found)), scores.shape[1]
+    walks, leaves = work[:room], work[room:]
+    for start in range(0, n_rows, room):
+        size, shift = min(room, n_rows - start), 0
+        while 1 << shift < size:
+            shift += 1
+        own = scores[start : start + size]
+        for row in range(len(own)):
+            for slot in range(n_scores):
+                own[row, slot] = values[len(values) - n_scores + slot]
+        steps = (np.uint64((1 << shift) - 1), np.uint64(row_step), np.uint64(column_step))
+        for first in range(0, len(trees), room >> shift):
+            group = trees[first : first + (room >> shift)]
+            for index in range(len(group)):
+                word = np.uint64(group[index].root << 32 | index << shift)
+                for row in range(size):
+                    walks[np.uint64(index * size + row)] = word + np.uint64(row)
+            _finish(walks, len(group) * size, leaves, x[start * row_step :], steps, branches, codes)
+            for index in range(len(group)):
+                if len(found):
+                    for row in range(size):
+                        found[start + row, first + index] = leaves[(index << shift) + row]
+                else:
+                    add_leaves(group[index], leaves[index << shift :], group[index].start, values, own)

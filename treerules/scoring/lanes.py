@@ -1,0 +1,118 @@
+"""Every test of a model as a comparison of bytes: a row goes right where `lane & mask > cut`.
+
+A lane is one signed byte per row, made from one feature. For a number it counts the model's thresholds
+below the value, 255 of them to a lane, and a missing value is the lowest or the highest byte. For a
+category it comes from a table, and each of seven bits answers one test; where the feature has only a
+few categories, each bit is one of them.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.nodes import Nodes
+from treerules.schema import Feature
+from treerules.scoring.layout import SPARE, Layout
+from treerules.tree import Floats
+
+LOWEST, HIGHEST = -128, 127
+CUTS_PER_LANE = 255
+
+_BITS = 7
+_MOST_LEAVES = 256
+_MOST_TABLE_BYTES = 2**26
+
+# A source is a feature that some test reads. A number has `count` thresholds from `first`; a category
+# has `first` -1, and `count` is the code that stands for missing. Its lanes end at `lane_stop`.
+SOURCE = np.dtype([("feature", "i4"), ("first", "i4"), ("count", "i4"), ("lane_stop", "i4")])
+# `offset` is how many thresholds earlier lanes hold, or where the lane's table starts.
+LANE = np.dtype([("offset", "i4"), ("missing", "i4")])
+
+Bytes = NDArray[np.int8]
+
+
+class Lanes(NamedTuple):
+    sources: NDArray[Any]
+    lanes: NDArray[Any]
+    thresholds: Floats
+    tables: Bytes
+    lane: NDArray[np.int32]  # this and the next two go by branch number
+    mask: Bytes
+    cut: Bytes
+
+
+def sweep_plan(nodes: Nodes, layout: Layout, features: Sequence[Feature]) -> Lanes | None:
+    """The lanes of a model; None where walking down its trees is quicker than making every test."""
+    if not 1 < layout.sizes.max() <= _MOST_LEAVES:
+        return None
+    lanes = _make_lanes(nodes, layout, [len(feature.categories) for feature in features])
+    if lanes is None:
+        return None
+    # Roughly, in processor cycles a row.
+    searches = (2 * np.log2(lanes.sources["count"][lanes.sources["first"] >= 0] + 1) + 2).sum()
+    cycles = searches + len(lanes.lanes) + len(lanes.lane) / 20
+    return lanes if cycles < 4 * layout.mean_steps else None
+
+
+def _make_lanes(nodes: Nodes, layout: Layout, n_categories: list[int]) -> Lanes | None:
+    numbers = np.flatnonzero(layout.branch_node != SPARE)
+    tested = nodes.feature[layout.branch_node[numbers]]
+    order = np.argsort(tested, kind="stable")
+    features, starts = np.unique(tested[order], return_index=True)
+    size = len(layout.branch_node)
+    lane, mask, cut = np.zeros(size, np.int32), np.full(size, -1, np.int8), np.full(size, HIGHEST, np.int8)
+    sources: list[tuple[int, ...]] = []
+    lanes: list[tuple[int, int]] = []
+    thresholds, tables = [np.empty(0)], [np.empty(0, np.int8)]
+    n_thresholds = table_bytes = 0
+    for feature, own in zip(features.tolist(), np.split(numbers[order], starts[1:]), strict=True):
+        at = layout.branch_node[own]
+        if np.isnan(nodes.threshold[at[0]]):
+            n_codes = n_categories[feature] + 2
+            found = _category_tables(nodes, at, n_codes, _MOST_TABLE_BYTES - table_bytes)
+            if found is None:
+                return None
+            table, position, mask[own] = found
+            lane[own], cut[own] = len(lanes) + position, 0
+            lanes += [(table_bytes + row * n_codes, 0) for row in range(len(table))]
+            tables.append(table.ravel())
+            table_bytes += table.size
+            sources.append((feature, -1, n_codes - 1, len(lanes)))
+        else:
+            distinct, rank = np.unique(nodes.threshold[at], return_inverse=True)
+            kinds, position = np.unique(
+                rank // CUTS_PER_LANE * 2 + nodes.missing_left[at], return_inverse=True
+            )
+            lane[own], cut[own] = len(lanes) + position, rank % CUTS_PER_LANE + LOWEST
+            lanes += [(kind // 2 * CUTS_PER_LANE, LOWEST if kind % 2 else HIGHEST) for kind in kinds.tolist()]
+            sources.append((feature, n_thresholds, len(distinct), len(lanes)))
+            thresholds.append(distinct)
+            n_thresholds += len(distinct)
+    records = np.array(sources, SOURCE), np.array(lanes, LANE)
+    return Lanes(*records, np.concatenate(thresholds), np.concatenate(tables), lane, mask, cut)
+
+
+def _category_tables(nodes: Nodes, at: Any, n_codes: int, most_bytes: int) -> tuple[Bytes, Any, Any] | None:
+    """Lanes x codes; and the lane and the mask of each of the nodes `at`."""
+    codes, known = nodes.set_codes, dict[tuple[bytes, bool], int]()
+    each = zip(
+        nodes.set_start[at].tolist(),
+        nodes.set_start[at + 1].tolist(),
+        nodes.missing_left[at].tolist(),
+        strict=True,
+    )
+    test = np.array([known.setdefault((codes[a:b].tobytes(), left), len(known)) for a, b, left in each])
+    n_lanes = -(-len(known) // _BITS)
+    if n_lanes * n_codes > most_bytes:
+        return None
+    goes_right = np.ones((n_lanes * _BITS, n_codes), bool)
+    for row, (members, missing_left) in zip(goes_right, known, strict=False):
+        row[np.frombuffer(members, codes.dtype)] = False
+        row[-1] = not missing_left
+    if n_codes <= _BITS:
+        bits = 1 << np.arange(n_codes)
+        return bits.astype(np.int8)[None], np.zeros_like(test), (goes_right @ bits)[test]
+    packed = np.packbits(goes_right.reshape(n_lanes, _BITS, n_codes), axis=1, bitorder="little")
+    return packed[:, 0].view(np.int8), test // _BITS, 1 << test % _BITS

@@ -1,0 +1,170 @@
+"""Scoring many small trees: every test is made on a whole block of rows at once, with vector instructions.
+
+Each row holds the leftmost leaf that it can still reach. Branches are taken from left to right, and one
+that sends a row right, while the row's leaf is on its left side, moves that leaf to its right side.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from treerules.jit import inlined, kernel, part
+from treerules.scoring.lanes import CUTS_PER_LANE, LOWEST, Bytes, Lanes
+from treerules.scoring.layout import Layout
+from treerules.scoring.leaf_values import add_leaves
+from treerules.tree import Floats
+
+BLOCK = 256
+TREES_AT_ONCE = 4
+
+_TEST = np.dtype([("lane", "i4"), ("mask", "i1"), ("cut", "i1"), ("first_leaf", "i1"), ("right_leaf", "i1")])
+
+
+def branch_tests(layout: Layout, lanes: Lanes) -> Bytes:
+    """The bytes of a `_TEST` for each branch. Leaves count from LOWEST in each tree."""
+    origin = layout.start[layout.tree_of] - LOWEST
+    tests = np.empty(len(origin), _TEST)
+    tests["lane"], tests["mask"], tests["cut"] = lanes.lane * BLOCK, lanes.mask, lanes.cut
+    tests["first_leaf"], tests["right_leaf"] = layout.first_leaf - origin, np.arange(len(origin)) + 1 - origin
+    return tests.view(np.int8)
+
+
+@intrinsic
+def _sweep_tree(typing: Any, tests: Any, count: Any, lanes: Any, leaves: Any) -> Any:
+    """Written as vector code because no loop would make LLVM keep the block's leaves in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        tests, lanes, leaves = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in (0, 2, 3)
+        )
+        word, block = ir.IntType(32), ir.VectorType(ir.IntType(8), BLOCK)
+        lowest = ir.Constant(block, [LOWEST] * BLOCK)
+        state = cgutils.alloca_once_value(builder, lowest)
+        with cgutils.for_range(builder, arguments[1]) as loop:
+            test = builder.gep(tests, [builder.mul(loop.index, loop.index.type(_TEST.itemsize))])
+
+            def spread(offset: int) -> Any:
+                one = builder.insert_element(
+                    block(None), builder.load(builder.gep(test, [word(offset)])), word(0)
+                )
+                return builder.shuffle_vector(one, one, ir.VectorType(word, BLOCK)(None))
+
+            mask, cut, first_leaf, right_leaf = map(spread, range(4, 8))
+            lane = builder.gep(lanes, [builder.load(builder.bitcast(test, word.as_pointer()))])
+            value = builder.and_(builder.load(builder.bitcast(lane, block.as_pointer()), align=1), mask)
+            leaf = builder.load(state)
+            moves = builder.and_(
+                builder.icmp_signed(">", value, cut), builder.icmp_signed(">=", leaf, first_leaf)
+            )
+            builder.store(builder.select(moves, right_leaf, leaf), state)
+        builder.store(
+            builder.xor(builder.load(state), lowest), builder.bitcast(leaves, block.as_pointer()), align=1
+        )
+
+    return types.void(tests, count, lanes, leaves), generate
+
+
+@inlined
+def _count_below(thresholds: Floats, x: Floats, counts: NDArray[np.uint32]) -> None:
+    """A binary search for four rows at a time. NaN counts none."""
+    for row in range(0, len(x), 4):
+        a = b = c = d = np.uint64(0)
+        size = np.uint64(len(thresholds) + 1)
+        while size > 1:
+            half = size >> np.uint64(1)
+            middle = thresholds[half - np.uint64(1) :]
+            size -= half
+            a += half * np.uint64(middle[a] < x[row])
+            b += half * np.uint64(middle[b] < x[row + 1])
+            c += half * np.uint64(middle[c] < x[row + 2])
+            d += half * np.uint64(middle[d] < x[row + 3])
+        counts[row], counts[row + 1], counts[row + 2], counts[row + 3] = a, b, c, d
+
+
+@part
+def _fill_lanes(source: Any, first: int, x: Floats, counts: Any, plan: Any, lanes: Bytes) -> None:
+    records, thresholds, tables = plan
+    if source.first < 0:
+        for row in range(len(x)):
+            counts[row] = np.uint32(x[row] if 0 <= x[row] < source.count else source.count)
+    else:
+        _count_below(thresholds[source.first : source.first + source.count], x, counts)
+    for index in range(first, source.lane_stop):
+        lane, offset, missing = lanes[index * BLOCK :], records[index].offset, records[index].missing
+        if source.first < 0:
+            table = tables[offset:]
+            for row in range(len(x)):
+                lane[row] = table[counts[row]]
+        else:
+            for row in range(len(x)):
+                above = min(
+                    max(np.int32(np.int32(counts[row]) - offset), np.int32(0)), np.int32(CUTS_PER_LANE)
+                )
+                lane[row] = missing if x[row] != x[row] else np.int32(above + LOWEST)
+
+
+@part
+def _add_group(group: Any, leaves: Any, values: Floats, scores: Floats) -> None:
+    alike = len(group) == TREES_AT_ONCE
+    for index in range(len(group)):
+        alike &= group[index].width == 1 and group[index].output == group[0].output
+    if alike:
+        a, b = values[group[0].origin :], values[group[1].origin :]
+        c, d = values[group[2].origin :], values[group[3].origin :]
+        output = np.uint64(group[0].output)
+        for row in range(len(scores)):
+            total = scores[row, output] + a[leaves[row]] + b[leaves[row + BLOCK]]
+            scores[row, output] = total + c[leaves[row + 2 * BLOCK]] + d[leaves[row + 3 * BLOCK]]
+        return
+    for index in range(len(group)):
+        add_leaves(group[index], leaves[index * BLOCK :], np.int64(0), values, scores)
+
+
+@kernel
+def sweep(
+    x: Floats,
+    row_step: int,
+    column_step: int,
+    sources: Any,
+    plan: Any,
+    tests: Bytes,
+    trees: Any,
+    values: Floats,
+    work: Any,
+    scores: Floats,
+) -> None:
+    """Fill rows x scores. `values` ends with the starting scores."""
+    column, counts, lanes, leaves = work
+    n_scores = scores.shape[1]
+    for start in range(0, len(scores), BLOCK):
+        own = scores[start : start + BLOCK]
+        size, first = len(own), np.int64(0)
+        for index in range(len(sources)):
+            source = sources[index]
+            cells = x[start * row_step + source.feature * column_step :]
+            for row in range(size):
+                column[row] = cells[np.uint64(row * row_step)]
+            _fill_lanes(source, first, column[: (size + 3) // 4 * 4], counts, plan, lanes)
+            first = np.int64(source.lane_stop)
+        for row in range(size):
+            for slot in range(n_scores):
+                own[row, slot] = values[len(values) - n_scores + slot]
+        for first in range(0, len(trees), TREES_AT_ONCE):
+            group = trees[first : first + TREES_AT_ONCE]
+            for index in range(len(group)):
+                tree = group[index]
+                _sweep_tree(tests[tree.start * 8 :], tree.size - 1, lanes, leaves[index * BLOCK :])
+            _add_group(group, leaves, values, own)
+
+
+def scratch(n_lanes: int) -> tuple[Any, ...]:
+    """The `work` of one call."""
+    lanes = np.empty((n_lanes + 1) * BLOCK, np.int8)
+    # A vector that crosses a cache line takes twice as long to load.
+    aligned = lanes[-lanes.__array_interface__["data"][0] % 64 :]
+    return np.zeros(BLOCK), np.empty(BLOCK, np.uint32), aligned, np.empty(TREES_AT_ONCE * BLOCK, np.uint8)

@@ -15,6 +15,7 @@ from treerules.rules.words import name_text
 from treerules.schema import Feature
 
 _MAX_GAPS_SHOWN = 20
+_OTHER_FIXES = "give them a rule of their own, or add an 'otherwise'."
 
 
 def report_coverage(block: Block, found: Partition, features: Sequence[Feature], findings: Findings) -> None:
@@ -80,24 +81,22 @@ def _overlap_text(
 def _gap_text(gap: Region, neighbour: Written | None, features: Sequence[Feature]) -> str:
     problem, fix = (
         "There is a gap",
-        "Widen a rule to take them, give them a rule of their own, or add an 'otherwise'.",
+        f"Widen a rule to take them, {_OTHER_FIXES}",
     )
     for index, values in gap.items():
         feature, name = features[index], name_text(features[index].name)
         if not values.has_values:
             problem += f", in which only missing values of {name} fall"
-            fix = (
-                f"Add 'or missing' to a test of {name}, give them a rule of their own, or add an 'otherwise'."
-            )
+            fix = f"Add 'or missing' to a test of {name}, {_OTHER_FIXES}"
             break
         if isinstance(values, Members) and values.bits == 1 << feature.unseen_code:
             problem += (
                 f", in which only unseen categories{' and missing values' * values.missing} of {name} fall"
             )
-            fix = f"Test {name} with 'not in' in one rule, give them a rule of their own, or add an 'otherwise'."
+            fix = f"Test {name} with 'not in' in one rule, {_OTHER_FIXES}"
             break
         if isinstance(values, Span) and feature.kind == "number" and _between_whole_numbers(values):
-            fix += f"\n{name} may be a fraction. So that two rules meet, give both the same number, with <= and >."
+            fix += f"\n{name} may be a fraction. To make two rules meet, use one number with <= and >."
     beside = f", beside {neighbour.title}" if neighbour else ""
     return f"{problem}{beside}. No rule matches these rows:\nif {region_text(gap, features)}\n{fix}".replace(
         "\nif always\n", "\nalways\n"
@@ -110,7 +109,7 @@ def _between_whole_numbers(span: Span) -> bool:
 
 
 def _neighbour(gap: Region, rules: Sequence[Written]) -> Written | None:
-    """The rule that comes nearest to taking the gap: the fewest tests keep it out, and the most are the same."""
+    """The rule nearest to taking the gap: the fewest tests keep it out, and the most are the same."""
 
     def distance(box: Region) -> tuple[int, int, int]:
         apart = [

@@ -22,14 +22,15 @@ _VERSION = re.compile(r"^[ \t]*format[ \t]+([0-9]{1,9})\b", re.IGNORECASE | re.M
 
 @dataclass(eq=False)
 class Written:
-    """A rule, an override or `otherwise`. Its boxes are separate and tidy; `otherwise` has that of all rows."""
+    """A rule, an override or `otherwise`. Its boxes are separate and tidy; `otherwise` spans all rows."""
 
     name: str
     kind: Kind
     place: Token
     statement: Statement
     boxes: list[Region] = field(default_factory=lambda: [{}])
-    n_tests: int = 0
+    n_conditions: int = 0
+    n_tests: int = 0  # an interval is one condition and two tests
     # False where a slip leaves its rows unknown. They then lie somewhere in its boxes.
     understood: bool = False
     parts: Sequence[Part] = ()
@@ -43,7 +44,7 @@ class Written:
 
 @dataclass(eq=False)
 class Block:
-    """The rules of one tree. They give classes, or `width` numbers that add to the scores from `output` on."""
+    """One tree's rules. They give classes, or `width` numbers that add to the scores from `output` on."""
 
     place: Token
     rules: list[Written] = field(default_factory=list)
@@ -155,6 +156,7 @@ def _written(
     else:
         rule.place, _, tests, _ = statement.items
         rule.name, rule.n_tests = rule.place.text, sum(len(test.operators) for test in tests)
+        rule.n_conditions = len(tests)
         rule.boxes, rule.understood = reader.boxes(tests, capital(rule.title))
     rule.parts = statement.items[-1]
     if block.has_answers:

@@ -93,7 +93,7 @@ class ConditionReader:
         index = self._index[name.text]
         feature = self._features[index]
         if test.missing_of is not None and test.missing_of.text != name.text:
-            raise Slip(test.missing_of, f"'or' cannot bring in a second feature. Write a rule for each.")
+            raise Slip(test.missing_of, "'or' cannot bring in a second feature. Write a rule for each.")
         passing = Passing((domain(feature)._replace(missing=False),), test.operators == ("is missing",))
         for operator, values in steps:
             passing = passing.both(Passing(tuple(self._pieces(index, operator, name, values)), True))
@@ -110,10 +110,12 @@ class ConditionReader:
             if {sign[0] for sign in test.operators} not in ({"<"}, {">"}):
                 raise Slip(_whole(test), "Both signs must point the same way, as in  18 <= age < 65.")
             return rest[0], [(_MIRRORED[operator], [first]), (test.operators[1], rest[1:])]
-        if operator in _MIRRORED and first.text not in self._index and first.kind not in ("word", "name"):
-            if rest[0].kind in ("word", "name") or rest[0].text in self._index:
-                return rest[0], [(_MIRRORED[operator], [first])]
+        if operator in _MIRRORED and not self._is_name(first) and self._is_name(rest[0]):
+            return rest[0], [(_MIRRORED[operator], [first])]
         return first, [(operator, rest)]
+
+    def _is_name(self, token: Token) -> bool:
+        return token.kind in ("word", "name") or token.text in self._index
 
     def _pieces(self, index: int, operator: str, name: Token, values: Sequence[Token]) -> list[Values]:
         feature = self._features[index]
@@ -163,7 +165,8 @@ class ConditionReader:
         if (match := closest(name.text, self._index)) is not None:
             return f"{problem} Did you mean {name_text(match)}?"
         known = f"\nThe features are {choices(map(name_text, self._index))}." if self._index else ""
-        return f"{problem}{known}\nTo add one, declare it at the top, as in  feature {name_text(name.text)}: number"
+        example = f"feature {name_text(name.text)}: number"
+        return f"{problem}{known}\nTo add one, declare it at the top, as in  {example}"
 
 
 def _joined(points: list[Span]) -> list[Values]:
@@ -189,4 +192,5 @@ def _whole(test: Test) -> Token:
 def _never(rule: str, feature: Feature) -> str:
     name = name_text(feature.name)
     either = f"{name} in {{...}}" if feature.kind == "category" else "a rule for each range"
-    return f"{rule} can never match: no value of {name} passes its tests.\nAll tests must hold at once. For either of two, write {either}."
+    problem = f"{rule} can never match: no value of {name} passes its tests."
+    return f"{problem}\nAll tests must hold at once. For either of two, write {either}."

@@ -36,7 +36,7 @@ class Partition:
 
 
 def partition(rules: Sequence[Written], features: Sequence[Feature], spare: int = SPARE_REGIONS) -> Partition:
-    """Rules that were not understood are left out. `spare` regions are allowed beyond the rules' own share."""
+    """Rules that were not understood are left out. `spare` regions are allowed beyond the rules' share."""
     return _Divider(rules, features, spare).run()
 
 

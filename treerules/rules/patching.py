@@ -5,20 +5,22 @@ from collections.abc import Iterable
 
 from treerules.rules.document import Document
 from treerules.rules.seals import FOOT_COMMENT
+from treerules.rules.words import GLOSS_END
 
 # The text from one offset to another, and what takes its place.
 Patch = tuple[int, int, str]
 
 
 def patched(document: Document, patches: Iterable[Patch]) -> str:
-    """The text with the patches made. A comment inside one moves in front of it."""
+    """The text with the patches made. A person's comment inside one moves in front of it."""
     text, pieces, at = document.text, [], 0
     starts = [comment.start for comment in document.comments]
     for start, end, new in sorted(patches):
         inside = document.comments[bisect_left(starts, start) : bisect_left(starts, end)]
         if inside:
             line = f"\n{indent_at(text, start)}"
-            new = "".join(comment.text + line for comment in inside if comment.text != FOOT_COMMENT) + new
+            kept = (own.text for own in inside if not own.text.endswith((FOOT_COMMENT, GLOSS_END)))
+            new = "".join(comment + line for comment in kept) + new
         pieces += (text[at:start], new)
         at = max(at, end)
     return "".join([*pieces, text[at:]])

@@ -8,7 +8,7 @@ from treerules.rules.words import RESERVED, STATEMENT_WORDS, literal, name_text,
 
 _EXAMPLES = {
     "FORMAT": "format 1",
-    "FEATURE": 'feature age: number   or   feature joined: date   or   feature region: one of {"north", "south"}',
+    "FEATURE": 'feature age: number   or   feature region: one of {"north", "south"}',
     "PREDICT": 'predict decision: one of {"approve", "refer"}   or   predict price: number',
     "COMBINE": "combine sum from -1.2 through sigmoid",
     "TREE": 'tree 1:   or   tree 2 for "approve":',
@@ -39,7 +39,7 @@ _NO_OR = (
     'For several categories write  region in {"north", "west"}. '
     "For anything else write a second rule with the same answer."
 )
-_NUMBER = "Write a number as plain digits with a point for decimals, such as 2500 or 0.15, and a date as 2024-01-31."
+_NUMBER = "Write a number as plain digits, such as 2500 or 0.15, and a date as 2024-01-31."
 
 
 def explain(group: list[Token], position: int, expected: set[str], text: str) -> tuple[Token, str]:

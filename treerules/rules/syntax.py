@@ -18,7 +18,7 @@ _END = Token("$END", "end", "", 0, 0)
 
 
 class Test(NamedTuple):
-    """`operators` stand between the `operands` of a comparison. Any other test has one, and names its feature first."""
+    """`operators` stand between a comparison's `operands`. Other tests have one, and the feature first."""
 
     operators: tuple[str, ...]
     operands: tuple[Token, ...]

@@ -8,6 +8,8 @@ from treerules.floats import number_text
 from treerules.schema import Label, label_text
 
 FORMAT_VERSION = 1
+# How a comment ends that the writer puts after a test.
+GLOSS_END = " or unseen"
 
 STATEMENT_WORDS = frozenset(
     ("format", "feature", "predict", "combine", "tree", "rule", "override", "otherwise", "counted")

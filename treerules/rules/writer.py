@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from treerules.floats import number_text
 from treerules.model import Model
-from treerules.regions import Region, Values, is_empty, leaf_regions
+from treerules.regions import Members, Region, Values, codes_of, is_empty, leaf_regions
 from treerules.rules.answers import Answer, answer_text, class_answer
-from treerules.rules.boxes import common, domain
+from treerules.rules.boxes import common, domain, holds
 from treerules.rules.conditions import bracketed, condition_text, value_text
 from treerules.rules.seals import Sealer, foot_text
-from treerules.rules.words import FORMAT_VERSION, literal, name_text, set_text
+from treerules.rules.words import FORMAT_VERSION, GLOSS_END, literal, name_text, set_text
 from treerules.schema import Feature, Target
 from treerules.tree import LEAF, Tree
+
+_LONGEST_GLOSS = 3
 
 
 def write_rules(model: Model) -> str:
@@ -36,6 +38,19 @@ def rule_text(kind: str, name: str, tests: Sequence[str], answer: str, indent: s
     return f"{kind} {name}:{line}{condition}{line}then {answer}"
 
 
+def gloss(feature: Feature, values: Values) -> str:
+    """A comment that says what `!=` or `not in` leaves, where that is no longer than what it excludes.
+
+    `Sex != "female"` cannot be written `Sex = "male"`, which is false for an unseen category.
+    """
+    if not isinstance(values, Members) or not holds(values, feature.unseen_code):
+        return ""
+    known = values.bits ^ (1 << feature.unseen_code)
+    if not 0 < known.bit_count() <= min(feature.unseen_code // 2, _LONGEST_GLOSS):
+        return ""
+    return "  # " + ", ".join(literal(feature.categories[code]) for code in codes_of(known)) + GLOSS_END
+
+
 def leaf_answer(value: list[float], weight: float, spread: float, classes_of: Sequence[Target]) -> Answer:
     """A leaf as an answer: classes of these targets or, where there are none, numbers."""
     rows = weight if 0 <= weight < math.inf else None
@@ -48,8 +63,8 @@ class _RuleWriter:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._sealer = Sealer(model.features, model.targets)
-        # The text of each test, empty where all rows pass and None where none do; and its digest.
-        self._tests: dict[tuple[int, Values], tuple[str | None, int]] = {}
+        # The text of each test, empty where all rows pass and None where none do; its gloss; its digest.
+        self._tests: dict[tuple[int, Values], tuple[str | None, str, int]] = {}
         self.seals: list[str] = []
 
     def rules(self, tree: Tree) -> Iterator[str]:
@@ -71,21 +86,23 @@ class _RuleWriter:
             yield indent + rule_text("rule", names[leaf], tests, answer_text(answer, model.targets), indent)
 
     def _describe(self, region: Region) -> tuple[list[str], int] | None:
-        texts, total = [], 0
+        texts, glosses, total = [], [], 0
         for test in region.items():
-            text, digest = self._tests.get(test) or self._tests.setdefault(test, self._test(*test))
+            text, note, digest = self._tests.get(test) or self._tests.setdefault(test, self._test(*test))
             if text is None:
                 return None
-            texts.append(text)
-            total += digest
-        return bracketed(texts), total
+            if text:
+                texts.append(text)
+                glosses.append(note)
+                total += digest
+        return list(map(str.__add__, bracketed(texts), glosses)), total
 
-    def _test(self, index: int, values: Values) -> tuple[str | None, int]:
+    def _test(self, index: int, values: Values) -> tuple[str | None, str, int]:
         feature = self._model.features[index]
         if is_empty(values := common(values, domain(feature))):
-            return None, 0
+            return None, "", 0
         text = condition_text(feature, values)
-        return text, self._sealer.of_box({index: values}) if text else 0
+        return text, gloss(feature, values), self._sealer.of_box({index: values}) if text else 0
 
 
 def _leaf_names(tree: Tree) -> dict[int, str]:
@@ -124,7 +141,9 @@ def _feature_line(feature: Feature) -> str:
         parts.append("float32")
     if feature.missing_as is not None:
         parts.append(f"missing as {value_text(feature, feature.missing_as)}")
-    return f"feature {name_text(feature.name)}: {', '.join(parts)}"
+    bare = feature.kind == "category" and not feature.categories
+    note = "  # any text: only whether it is missing matters" if bare else ""
+    return f"feature {name_text(feature.name)}: {', '.join(parts)}{note}"
 
 
 def _tree_line(model: Model, tree: Tree, number: int) -> str:

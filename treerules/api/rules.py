@@ -1,0 +1,115 @@
+"""Rule text: writing, reading, checking, comparing, recounting and simplifying it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from treerules import limits
+from treerules.errors import TreeRulesError
+from treerules.files import read_text
+from treerules.loading import load
+from treerules.model import Model
+from treerules.rules.faults import Fault, RuleError
+from treerules.rules.writer import write_rules
+
+if TYPE_CHECKING:
+    from treerules.analysis.diff import Diff
+    from treerules.analysis.refit import Refit
+    from treerules.analysis.simplify import Simplified
+
+__all__ = ["Checked", "RuleError", "check", "diff", "from_rules", "refit", "simplify", "to_rules"]
+
+
+class Checked(NamedTuple):
+    """What `check` found. It is true where there is no fault; `model` is None where there is one."""
+
+    faults: tuple[Fault, ...] = ()
+    warnings: tuple[Fault, ...] = ()
+    stale: tuple[str, ...] = ()  # the rules whose counts are out of date
+    model: Model | None = None
+
+    def __bool__(self) -> bool:
+        return not self.faults
+
+
+def to_rules(model: Any) -> str:
+    """The model as rule text. One that was read from text keeps its comments and layout."""
+    return write_rules(load(model))
+
+
+def from_rules(text: str) -> Model:
+    """The model that rule text states. A `RuleError` lists every fault."""
+    from treerules.rules.reader import read_rules
+
+    if not isinstance(text, str):
+        raise TreeRulesError(f"from_rules takes text, not a {type(text).__name__}. For a file, use load.")
+    return read_rules(text)
+
+
+def check(model: Any) -> Checked:
+    """Every fault in a rule file, in rule text of more than one line, or in any other model."""
+    from treerules.rules.reader import compile_rules
+
+    try:
+        if isinstance(model, str) and "\n" in model:
+            compiled = compile_rules(model)
+        elif isinstance(model, str | os.PathLike) and (path := Path(model)).suffix.lower() == ".rules":
+            size = path.stat().st_size if os.path.isfile(path) else 0
+            limits.refuse_past(limits.MAX_MODEL_BYTES, size, "bytes", str(path))
+            compiled = compile_rules(read_text(path), str(path))
+        elif (loaded := load(model)).source is None:
+            return Checked(model=loaded)  # the leaves of a tree cannot overlap or leave a gap
+        else:
+            compiled = compile_rules(loaded.source)
+    except RuleError as error:
+        return Checked(error.faults)
+    rules = (rule for block in compiled.document.blocks for rule in block.rules)
+    stale = tuple(rule.name for rule in rules if rule.answer.has_figures and rule not in compiled.current)
+    return Checked((), tuple(compiled.document.findings.warnings), stale, compiled.model)
+
+
+def diff(old: Any, new: Any, data: Any = None, y: Any = None, *, probabilities: bool = False) -> "Diff":
+    """The exact regions in which two models give another class or number.
+
+    With a table of `data`: how many rows change, and both scores, against `y` or the target's column.
+    With `probabilities`, a region in which only they differ is a change too.
+    """
+    from treerules.analysis.diff import diff_models
+
+    return diff_models(load(old), load(new), data, y, probabilities)
+
+
+def refit(
+    model: Any,
+    data: Any,
+    y: Any = None,
+    *,
+    grow: str | Sequence[str] = (),
+    follow_data: bool = False,
+    max_depth: int | None = None,
+    min_samples_leaf: int | None = None,
+) -> "Refit":
+    """Count each rule again on a table, against `y` or the target's column. The result has the `model`.
+
+    Names, comments, order, classes and the numbers that a person wrote all stay; `follow_data` lets
+    the data replace every answer. Each rule named in `grow` is split further, within the two limits.
+    """
+    from treerules.analysis.refit import refit_model
+
+    names = [grow] if isinstance(grow, str) else grow
+    return refit_model(
+        load(model), data, y, names, follow_data, max_depth=max_depth, min_samples_leaf=min_samples_leaf
+    )
+
+
+def simplify(model: Any, collapse: Sequence[str] | Sequence[Sequence[str]] = ()) -> "Simplified":
+    """Merge neighbours with the same answer and drop redundant tests. The result has the `model`.
+
+    No prediction changes. With `collapse`, a list of rule names or several such lists, each list
+    becomes one rule instead, whose added counts choose its answer.
+    """
+    from treerules.analysis.simplify import simplify_model
+
+    groups: Any = [collapse] if isinstance(collapse, str) else collapse
+    return simplify_model(load(model), [groups] if groups and isinstance(groups[0], str) else groups)

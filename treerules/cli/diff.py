@@ -1,0 +1,116 @@
+"""`treerules diff`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from treerules.analysis.diff import Change, Diff, diff_models
+from treerules.analysis.diff_data import DataChanges
+from treerules.analysis.diff_regions import shared_columns
+from treerules.cli.options import reads_data, say
+from treerules.data.options import ReadOptions
+from treerules.floats import number_text
+from treerules.loading import load
+from treerules.rules.faults import counted
+from treerules.rules.values import choices
+from treerules.rules.words import literal
+from treerules.schema import Label
+
+_MOST_SHOWN = 50
+_MOST_MOVES = 20
+
+
+@reads_data
+def command(
+    old_file: Annotated[Path, typer.Argument(metavar="OLD", help="The model before.")],
+    new_file: Annotated[Path, typer.Argument(metavar="NEW", help="The model after.")],
+    data: Annotated[
+        Path | None, typer.Option(help="A table on which to count the changes and score both.")
+    ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Also list regions in which only probabilities change.")
+    ] = False,
+    everything: Annotated[bool, typer.Option("--all", help="List every region, however many.")] = False,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help="Exit with 1 unless they are equivalent.")
+    ] = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """List the exact regions in which two models give different answers.
+
+    \b
+    Examples:
+      treerules diff credit.rules edited.rules
+      treerules diff credit.rules edited.rules --data credit.csv
+    """
+    old, new, table = load(old_file), load(new_file), None
+    if data is not None:
+        from treerules.data.reader import read_table
+
+        features, targets = shared_columns(old, new)
+        renamed = [own for own in old.targets if own.name not in {target.name for target in targets}]
+        table = read_table(data, reading, features, [*targets, *renamed])
+    found = diff_models(old, new, table, probabilities=probabilities)
+    _print_regions(found, None if everything else _MOST_SHOWN)
+    if found.probabilities_differ and not probabilities:
+        print("Probabilities differ for some rows; --probabilities lists them.")
+    if found.data is not None:
+        _print_data(found.data)
+        if not found.data.scores:
+            say(f"{data} has no true answers for {new.target!r}, so there are no scores.")
+    if exit_code and not found.equivalent:
+        raise typer.Exit(1)
+
+
+def _print_regions(found: Diff, most: int | None) -> None:
+    if found.equivalent:
+        print("The two models are equivalent: every row gets the same answer.")
+        return
+    if found.complete:
+        print(f"The answer changes in {counted(len(found.changes), 'region')}.\n")
+        ranked = sorted(found.changes, key=lambda change: -(change.rows or 0))
+        entries = [(_headline(change), change.conditions) for change in ranked]
+    else:
+        print("These models divide the rows into too many regions to list where the answer changes.")
+        if found.tree_changes:
+            print("Their trees differ here:\n")
+        entries = [
+            (f"tree {c.tree}: {_said(c.old)} -> {_said(c.new)}", c.conditions) for c in found.tree_changes
+        ]
+    for headline, tests in entries[:most]:
+        print(headline, "  if " + "\n  and ".join(tests) if tests else "  always", "", sep="\n")
+    if most is not None and len(entries) > most:
+        print(f"and {len(entries) - most:,} more; --all lists them")
+    if not found.complete and found.data is None:
+        print("--data counts the rows of a table whose answer changes.")
+
+
+def _headline(change: Change) -> str:
+    sides = []
+    for answer, shares in ((change.old, change.old_probabilities), (change.new, change.new_probabilities)):
+        tables = (", ".join(f"{literal(label)}: {p:.6g}" for label, p in own.items()) for own in shares)
+        sides.append(" ".join([_said(answer), *(f"{{{table}}}" for table in tables)]))
+    rules = (("was", change.old_rules), ("now", change.new_rules))
+    notes = [f"{word} {choices(names)}" for word, names in rules if names]
+    notes += [] if change.rows is None else [counted(change.rows, "row")]
+    return " -> ".join(sides) + (f"  ({'; '.join(notes)})" if notes else "")
+
+
+def _print_data(data: DataChanges) -> None:
+    print(f"Rows that change: {data.changed:,} of {data.rows:,} ({data.changed / max(data.rows, 1):.1%})")
+    for move in data.moves[:_MOST_MOVES]:
+        print(f"  {_said(move.old)} -> {_said(move.new)}: {move.rows:,}")
+    if rest := data.moves[_MOST_MOVES:]:
+        print(f"  other changes: {sum(move.rows for move in rest):,}")
+    for target, metric, old, new, rows in data.scores:
+        form = ".4f" if metric == "accuracy" else ".6g"
+        print(
+            f"{target}, {metric} on {counted(rows, 'row')}: {old.value:{form}} before, {new.value:{form}} after"
+        )
+
+
+def _said(answer: Sequence[Label]) -> str:
+    return ", ".join(number_text(x) if isinstance(x, float) else literal(x) for x in answer)

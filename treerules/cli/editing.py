@@ -1,0 +1,24 @@
+"""What the commands that rewrite rules share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from treerules.cli.options import say
+from treerules.cli.training import save_model
+from treerules.model import Model
+from treerules.rules.writer import write_rules
+
+RulesOutput = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="A .rules or .npz file to save. Without it, rules are printed."),
+]
+
+
+def deliver(model: Model, output: Path | None) -> None:
+    if output is None:
+        print(write_rules(model), end="")
+    else:
+        save_model(model, output)
+        say(f"Wrote {output}.")

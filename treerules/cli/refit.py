@@ -1,0 +1,81 @@
+"""`treerules refit`."""
+
+from typing import Annotated
+
+import typer
+
+from treerules.analysis.refit import Contradiction, require_rule_set
+from treerules.api.rules import refit
+from treerules.cli.editing import RulesOutput, deliver
+from treerules.cli.options import DataFile, ModelFile, Overwrite, protect_inputs, reads_data, say
+from treerules.cli.progress import announcing_compilation
+from treerules.cli.training import check_model_name
+from treerules.data.options import ReadOptions
+from treerules.loading import load
+from treerules.rules.faults import counted
+from treerules.rules.values import choices
+from treerules.rules.words import literal
+
+
+@reads_data
+def command(
+    model_file: ModelFile,
+    data: DataFile,
+    output: RulesOutput = None,
+    grow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RULE", help="Learn further splits under this rule. Repeat for more."),
+    ] = None,
+    max_depth: Annotated[
+        int | None, typer.Option(min=1, help="The most tests that --grow adds to a rule.")
+    ] = None,
+    min_samples_leaf: Annotated[
+        int | None, typer.Option(min=1, help="The fewest rows in a grown rule.")
+    ] = None,
+    follow_data: Annotated[
+        bool, typer.Option("--follow-data", help="Replace every answer with the one that the data favour.")
+    ] = False,
+    overwrite: Overwrite = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Count each rule again on a table, keeping names, comments, order and decisions.
+
+    \b
+    Examples:
+      treerules refit edited.rules credit.csv -o counted.rules
+      treerules refit edited.rules credit.csv --grow r4 --max-depth 2 -o grown.rules
+    """
+    from treerules.data.reader import read_table
+
+    protect_inputs([output], [model_file, data], overwrite)
+    check_model_name(output)
+    model = load(model_file)
+    require_rule_set(model)
+    table = read_table(data, reading, model.features, model.targets)
+    with announcing_compilation():
+        done = refit(
+            model,
+            table,
+            grow=grow or (),
+            follow_data=follow_data,
+            max_depth=max_depth,
+            min_samples_leaf=min_samples_leaf,
+        )
+    if done.left_out:
+        say(f"Left out {counted(done.left_out, 'row')} with no true answer.")
+    for name, parts in done.grown.items():
+        say(f"Grew {name} into {choices(parts)}." if parts else f"No split improves {name}; it stays whole.")
+    say(f"Counted {counted(done.model.n_rules, 'rule')} on {counted(done.rows, 'row')}.")
+    if done.empty:
+        say(f"No row reaches {choices(done.empty)}.")
+    for found in done.contradictions:
+        say(f"The data contradict {found.rule}: {_evidence(found)}. Its answer is kept.")
+    deliver(done.model, output)
+
+
+def _evidence(found: Contradiction) -> str:
+    rows = counted(found.rows, "row")
+    if found.favouring is None:
+        return f"it says {found.says:.6g}, but the mean {found.target} of its {rows} is {found.data_say:.6g}"
+    return f"it says {literal(found.says)}, but {literal(found.data_say)} is true of {found.favouring:,} of its {rows}"

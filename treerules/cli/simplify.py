@@ -1,0 +1,55 @@
+"""`treerules simplify`."""
+
+import csv
+from typing import Annotated
+
+import typer
+
+from treerules.api.rules import diff, simplify
+from treerules.cli.editing import RulesOutput, deliver
+from treerules.cli.options import ModelFile, Overwrite, protect_inputs, say
+from treerules.cli.training import check_model_name
+from treerules.loading import load
+from treerules.rules.faults import counted
+from treerules.rules.values import choices
+
+_MOST_MERGES_TOLD = 20
+
+
+def command(
+    model_file: ModelFile,
+    output: RulesOutput = None,
+    collapse: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RULE,RULE", help="Only make these rules one, adding their counts. Repeat for more."
+        ),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Merge neighbouring rules with the same answer and drop redundant tests. No prediction changes.
+
+    \b
+    Examples:
+      treerules simplify credit.rules -o short.rules
+      treerules simplify credit.rules --collapse r2,r3 -o short.rules
+    """
+    protect_inputs([output], [model_file], overwrite)
+    check_model_name(output)
+    model = load(model_file)
+    done = simplify(
+        model,
+        [next(csv.reader([" ".join(names.splitlines())], skipinitialspace=True)) for names in collapse or ()],
+    )
+    for name, parts in list(done.merged.items())[:_MOST_MERGES_TOLD]:
+        say(f"Merged {choices(parts)} into {name}.")
+    if done.shortened:
+        say(f"Shortened the tests of {choices(done.shortened)}.")
+    if done.removed:
+        say(f"Removed {choices(done.removed)}, which could never match.")
+    changed = collapse and not diff(model, done.model).equivalent
+    effect = (
+        "Some predictions changed; `treerules diff` shows which." if changed else "No prediction changed."
+    )
+    say(f"{counted(done.rules_before, 'rule')} before, {done.model.n_rules:,} after. {effect}")
+    deliver(done.model, output)

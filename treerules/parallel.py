@@ -27,17 +27,21 @@ def map_rows(
     sample = work(slice(0, 1))
     result = np.empty((n_rows, *sample.shape[1:]), sample.dtype)
 
-    def fill(start: int) -> None:
-        rows = slice(start, min(start + step, n_rows))
+    def fill(rows: slice) -> None:
         result[rows] = work(rows)
 
+    run_parts(fill, n_rows, step, threads)
+    return result
+
+
+def run_parts(work: Callable[[slice], None], count: int, step: int, threads: int) -> None:
+    parts = (slice(start, min(start + step, count)) for start in range(0, count, step))
     if threads == 1:
-        for start in range(0, n_rows, step):
-            fill(start)
+        for part in parts:
+            work(part)
     else:
-        # joblib polls for results every 10 ms, which is long beside a block, and the threads share `result`.
+        # joblib polls for results every 10 ms, which is long beside a part, and the threads share arrays.
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, range(0, n_rows, step)))
-    return result
+            list(pool.map(work, parts))

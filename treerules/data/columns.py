@@ -1,6 +1,7 @@
 """One view of NumPy arrays, pandas, Polars and Arrow tables, dicts of columns and lists of rows."""
 
 import datetime
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from treerules import limits
 from treerules.errors import TreeRulesError
 
 
@@ -30,7 +32,7 @@ class Table:
         if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
             keys = dict.fromkeys(key for row in source for key in row)
             source = {key: [row.get(key) for row in source] for key in keys}
-        if isinstance(source, Mapping):
+        if isinstance(source, Mapping) and not hasattr(source, "toarray"):
             self._columns: Any = [_as_series(values) for values in source.values()]
             self.names = [str(name) for name in source]
             lengths = {len(values) for values in self._columns}
@@ -97,6 +99,7 @@ def _as_series(values: Any) -> Any:
 
 def _as_array(source: Any) -> NDArray[Any]:
     if hasattr(source, "toarray"):
+        limits.refuse_past(limits.MAX_DENSE_CELLS, math.prod(source.shape), "cells", "The sparse matrix")
         source = source.toarray()
     # Left to itself, NumPy would turn the numbers of a mixed list into text.
     array = np.asanyarray(source, object if isinstance(source, Sequence) else None)
@@ -113,6 +116,8 @@ def _from_numpy(values: NDArray[Any]) -> Column:
         values = np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     if values.dtype.kind in "fiub":
         return Column(values)
+    if values.dtype.kind == "c":
+        raise TreeRulesError("Complex data not supported: a number must be real.")
     if values.dtype.kind == "M":
         return Column(values.astype("datetime64[D]"))
     cells = values.tolist()

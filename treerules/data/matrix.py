@@ -45,6 +45,11 @@ class Encoder:
             return map_rows(
                 lambda rows: work(np.asarray(table[rows], np.float64)), len(table), self._step, n_jobs
             )
+        if hasattr(table, "tocsr") and table.shape[0] > self._step:
+            sparse = table.tocsr()
+            return map_rows(
+                lambda rows: self.map_blocks(sparse[rows], work, 1), table.shape[0], self._step, n_jobs
+            )
         view = Table(table)
         positions = _positions(view, features)
         return map_rows(

@@ -65,9 +65,9 @@ class Cart:
     With `once`, the only tree takes the sorted cells themselves and not a copy.
     """
 
-    def __init__(self, data: Dataset, once: bool = False) -> None:
+    def __init__(self, data: Dataset, once: bool = False, n_jobs: int | None = 1) -> None:
         self.data, self._once = data, once
-        self._cells, self._columns = sort_columns(data)
+        self._cells, self._columns = sort_columns(data, n_jobs)
         self._y = data.y + data.slot_start[:-1] if data.has_classes and len(data.targets) > 1 else data.y
 
     @cached_property
@@ -90,7 +90,7 @@ class Cart:
         data = self.data
         weight = np.ones(data.n_rows) if weight is None else np.array(weight, np.float64)
         if weight.shape != (data.n_rows,) or not (weight.min() >= 0 and 0 < weight.sum() < np.inf):
-            raise TreeRulesError("Weights need one finite number per row, none negative and not all zero.")
+            raise TreeRulesError("Each row needs a finite weight. None may be negative, and not all zero.")
         candidates = np.zeros((3, len(data.features) if features is None else len(features)), np.int64)
         candidates[0] = np.arange(len(data.features)) if features is None else features
         if options.monotonic_cst is not None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from treerules import limits
 from treerules.jit import flat, inlined, kernel
 from treerules.learn.dataset import Dataset
+from treerules.parallel import run_parts, thread_count
 from treerules.schema import Feature
 from treerules.tree import Floats
 
@@ -57,7 +58,7 @@ class SortedColumns(NamedTuple):
     columns: NDArray[Any]  # of COLUMN
 
 
-def sort_columns(data: Dataset) -> SortedColumns:
+def sort_columns(data: Dataset, n_jobs: int | None = 1) -> SortedColumns:
     limits.refuse_past(limits.MAX_TRAINING_ROWS, data.n_rows, "rows", "The training table")
     x, row_step, column_step = flat(data.matrix)
     columns = np.zeros(len(data.features), COLUMN)
@@ -65,15 +66,21 @@ def sort_columns(data: Dataset) -> SortedColumns:
     columns["categories"] = [len(feature.categories) for feature in data.features]
     cells = np.empty((len(columns), data.n_rows), np.uint64)
     row_mask = np.uint64((1 << data.n_rows.bit_length()) - 1)
-    spare = np.empty((2, data.n_rows))
-    # Sorting words that hold a value's high bits and its row is several times faster than argsort.
-    _write_keys(x.view(np.uint64), row_step, column_step, row_mask, cells)
-    cells.sort(axis=1)
-    arguments = (x, row_step, column_step, row_mask, data.y, data.has_classes, cells, columns, spare)
-    if not _rank(*arguments):
-        for index in np.flatnonzero(~columns["sorted"]):
-            cells[index] = np.argsort(data.matrix[:, index], kind="stable")
-        _rank(*arguments)
+
+    def sort(part: slice) -> None:
+        own, keys, kinds = x[part.start * column_step :], cells[part], columns[part]
+        # Sorting words that hold a value's high bits and its row is several times faster than argsort.
+        _write_keys(own.view(np.uint64), row_step, column_step, row_mask, keys)
+        keys.sort(axis=1)
+        spare = np.empty((2, data.n_rows))
+        arguments = (own, row_step, column_step, row_mask, data.y, data.has_classes, keys, kinds, spare)
+        if not _rank(*arguments):
+            for index in np.flatnonzero(~kinds["sorted"]):
+                keys[index] = np.argsort(data.matrix[:, part.start + index], kind="stable")
+            _rank(*arguments)
+
+    threads = thread_count(n_jobs)
+    run_parts(sort, len(columns), max(-(-len(columns) // threads), 1), threads)
     return SortedColumns(cells, columns)
 
 

@@ -1,0 +1,121 @@
+"""What every estimator shares: it fits a Model, and answers with it."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from treerules.errors import TreeRulesError
+from treerules.estimators.inputs import row_weights, to_dataset
+from treerules.learn.dataset import Dataset
+from treerules.model import Model
+from treerules.schema import default_names
+from treerules.tree import Floats
+
+
+class NotFitted(TreeRulesError, NotFittedError):
+    pass
+
+
+class TreeEstimator(BaseEstimator):
+    """A subclass gives `_learn`, which sets its own fitted attributes, and `_make_model`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array or a pandas, Polars or Arrow table. Text columns and blanks need no preparation."""
+        data, weight = self._training_data(X, y, sample_weight)
+        self._learn(data, weight)
+        self._remember(data)
+        return self
+
+    def to_model(self) -> Model:
+        """The fitted trees, as `treerules.load` gives them."""
+        self._require_fitted()
+        if not self._made:
+            self._made.append(self._make_model())
+        return self._made[0]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._model_for(X).predict(X, getattr(self, "n_jobs", 1) or 1)
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__`, given as its `locals()`, unchanged as scikit-learn requires."""
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _learn(self, data: Dataset, weight: Floats | None) -> None:
+        raise NotImplementedError
+
+    def _make_model(self) -> Model:
+        raise NotImplementedError
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Floats | None]:
+        data = to_dataset(X, y, isinstance(self, ClassifierMixin))
+        return data, row_weights(data, sample_weight, getattr(self, "class_weight", None))
+
+    def _remember(self, data: Dataset) -> None:
+        # The model is made on first use, which must not add an attribute.
+        self._made: list[Model] = []
+        self.__dict__.pop("feature_names_in_", None)
+        names = [feature.name for feature in data.features]
+        self.n_features_in_, self.n_outputs_ = len(names), len(data.targets)
+        if names != default_names(len(names)):
+            self.feature_names_in_ = np.array(names, object)
+        if data.has_classes:
+            classes = [
+                np.array(t.classes, object if isinstance(t.classes[0], str) else None) for t in data.targets
+            ]
+            self.classes_: Any = classes[0] if len(classes) == 1 else classes
+            self.n_classes_: Any = (
+                len(classes[0]) if len(classes) == 1 else np.array([len(own) for own in classes])
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: [] if name == "_made" else value for name, value in super().__getstate__().items()}
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _model_for(self, X: Any) -> Model:
+        model = self.to_model()
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            raise TreeRulesError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+class Classifier(ClassifierMixin, TreeEstimator):
+    def predict_proba(self, X: Any) -> Any:
+        """Rows x `classes_`; a list of such arrays where there are several targets."""
+        return self._model_for(X).predict_proba(X, getattr(self, "n_jobs", 1) or 1)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return [np.log(own) for own in shares] if isinstance(shares, list) else np.log(shares)
+
+
+class Regressor(RegressorMixin, TreeEstimator):
+    pass
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed for the kernels, from anything that scikit-learn takes as `random_state`."""
+    if isinstance(random_state, int | np.integer) and random_state >= 0:
+        return int(random_state)
+    try:
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError:
+        raise TreeRulesError(f"random_state cannot be {random_state!r}.") from None

@@ -1,0 +1,86 @@
+"""The fitted attributes and methods of an estimator that is one tree, as scikit-learn has them."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.estimators.base import TreeEstimator
+from treerules.learn.cart import Grown
+from treerules.model import Model
+from treerules.schema import Feature, Target
+from treerules.tree import LEAF, Floats
+
+_UNDEFINED = -2
+
+
+class SingleTree(TreeEstimator):
+    """`_learn` sets these three."""
+
+    _grown: Grown
+    _features: tuple[Feature, ...]
+    _targets: tuple[Target, ...]
+
+    def _make_model(self) -> Model:
+        return Model(self._features, (self._grown.tree,), self._targets)
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The node at which each row ends."""
+        return self._model_for(X).apply(X)[:, 0].astype(np.intp)
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix of rows x nodes, with 1 where the row passes through the node."""
+        from scipy.sparse import csr_matrix
+
+        nodes = self.apply(X)
+        tree = self._grown.tree
+        starts = np.append(0, (tree.node_depth[nodes] + 1).cumsum())
+        visited, at = np.zeros(starts[-1], np.intp), starts[1:] - 1
+        while len(nodes):
+            visited[at] = nodes
+            nodes, at = tree.parent[nodes[nodes > 0]], at[nodes > 0] - 1
+        return csr_matrix((np.ones_like(visited), visited, starts), (len(starts) - 1, tree.n_nodes))
+
+    def get_depth(self) -> int:
+        self._require_fitted()
+        return self._grown.tree.depth
+
+    def get_n_leaves(self) -> int:
+        self._require_fitted()
+        return self._grown.tree.n_leaves
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in impurity."""
+        self._require_fitted()
+        totals = np.bincount(self._grown.tree.feature + 1, self._grown.gain, self.n_features_in_ + 1)[1:]
+        return totals / (totals.sum() or 1)
+
+    @property
+    def tree_(self) -> SimpleNamespace:
+        """The arrays of scikit-learn's `tree_`. A split on categories has the threshold NaN."""
+        self._require_fitted()
+        tree, impurity, n_rows = self._grown
+        is_leaf = tree.feature == LEAF
+        widths = np.array([len(target.classes) or 1 for target in self._targets])
+        value = np.zeros((tree.n_nodes, len(widths), widths.max()))
+        value[:, np.arange(widths.max()) < widths[:, None]] = tree.value
+        return SimpleNamespace(
+            node_count=tree.n_nodes,
+            n_leaves=tree.n_leaves,
+            max_depth=tree.depth,
+            n_features=self.n_features_in_,
+            n_outputs=len(widths),
+            n_classes=widths,
+            max_n_classes=int(widths.max()),
+            children_left=tree.left,
+            children_right=tree.right,
+            feature=np.where(is_leaf, _UNDEFINED, tree.feature),
+            threshold=np.where(is_leaf, _UNDEFINED, tree.threshold),
+            missing_go_to_left=tree.missing_left,
+            value=value,
+            impurity=impurity,
+            n_node_samples=n_rows,
+            weighted_n_node_samples=tree.weight,
+        )

@@ -124,7 +124,7 @@ def test_a_long_chain_on_one_feature_comes_back_shallow():
     [
         ("import treerules.rules.writer, treerules.rules.conditions", "lark"),
         (
-            "import treerules as t, treerules.cli.check; t.check(t.from_rules('predict y: number otherwise 1'))",
+            "import treerules.cli.check as c; assert c.check('predict y: number\\notherwise 1')",
             "",
         ),
     ],

@@ -53,7 +53,7 @@ def refit_model(
     follow_data: bool = False,
     **options: Any,
 ) -> Refit:
-    """Classes stay, and so do numbers that a person wrote, unless `follow_data`. Options go to the learner."""
+    """Classes and the numbers that a person wrote stay, unless `follow_data`. Options go to the learner."""
     require_rule_set(model)
     compiled, targets = editable(model), model.targets
     matrix = to_matrix(table, model.features)

@@ -31,7 +31,7 @@ class Simplified(NamedTuple):
 
 
 def simplify_model(model: Model, collapse: Sequence[Sequence[str]] = ()) -> Simplified:
-    """With groups of names to `collapse`, each group becomes one rule, and the other rules stay as they are."""
+    """With groups of names to `collapse`, each group becomes one rule, and the other rules stay."""
     if collapse and not model.is_rule_set:
         raise TreeRulesError("Rules can be collapsed by name only in one rule set, not in an ensemble.")
     compiled = editable(model)

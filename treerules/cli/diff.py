@@ -13,9 +13,10 @@ from treerules.cli.options import reads_data, say
 from treerules.data.options import ReadOptions
 from treerules.floats import number_text
 from treerules.loading import load
+from treerules.rules.conditions import value_text
 from treerules.rules.faults import counted
 from treerules.rules.values import choices
-from treerules.rules.words import literal
+from treerules.rules.words import literal, name_text
 from treerules.schema import Label
 
 _MOST_SHOWN = 50
@@ -82,6 +83,14 @@ def _print_regions(found: Diff, most: int | None) -> None:
         ]
     for headline, tests in entries[:most]:
         print(headline, "  if " + "\n  and ".join(tests) if tests else "  always", "", sep="\n")
+    tested = {index for change in (*found.changes, *found.tree_changes) for index in change.region}
+    stand_ins = [
+        f"{name_text(feature.name)} counts as {value_text(feature, feature.missing_as)}"
+        for index, feature in enumerate(found.features)
+        if index in tested and feature.missing_as is not None
+    ]
+    if stand_ins:
+        print(f"Where missing, {', '.join(stand_ins)}.")
     if most is not None and len(entries) > most:
         print(f"and {len(entries) - most:,} more; --all lists them")
     if not found.complete and found.data is None:
@@ -108,7 +117,8 @@ def _print_data(data: DataChanges) -> None:
     for target, metric, old, new, rows in data.scores:
         form = ".4f" if metric == "accuracy" else ".6g"
         print(
-            f"{target}, {metric} on {counted(rows, 'row')}: {old.value:{form}} before, {new.value:{form}} after"
+            f"{target}, {metric} on {counted(rows, 'row')}: "
+            f"{old.value:{form}} before, {new.value:{form}} after"
         )
 
 

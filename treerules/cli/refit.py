@@ -78,4 +78,5 @@ def _evidence(found: Contradiction) -> str:
     rows = counted(found.rows, "row")
     if found.favouring is None:
         return f"it says {found.says:.6g}, but the mean {found.target} of its {rows} is {found.data_say:.6g}"
-    return f"it says {literal(found.says)}, but {literal(found.data_say)} is true of {found.favouring:,} of its {rows}"
+    says, favoured = literal(found.says), literal(found.data_say)
+    return f"it says {says}, but {found.favouring:,} of its {rows} are {favoured}"

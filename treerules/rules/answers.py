@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treerules.floats import number_text
+from treerules.floats import above, number_text
 from treerules.rules.words import literal
 from treerules.schema import Target
 
@@ -34,13 +34,18 @@ class Answer(NamedTuple):
         return self.rows if self.rows is not None else next((math.fsum(c) for c in self.counts if c), None)
 
     def leaf_value(self, targets: Sequence[Target]) -> Row:
-        """The numbers, or the probabilities. A class that its figures do not favour is certain."""
+        """The numbers, or the probabilities. A class that its figures speak against is certain."""
         if not self.counts:
             return self.given
         value: list[float] = []
         for choice, counts, shares, target in zip(self.given, self.counts, self.shares, targets, strict=True):
             own = shares or shares_of(counts)
-            value += own if own and first_largest(own) == choice else _certain(choice, len(target.classes))
+            if not own or own[at := int(choice)] < max(own):
+                own = _certain(choice, len(target.classes))
+            elif first_largest(own) != at:
+                # A model gives a tie to the first class, so the chosen one needs the least possible lead.
+                own = (*own[:at], above(own[at]), *own[at + 1 :])
+            value += own
         return tuple(value)
 
 

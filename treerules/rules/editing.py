@@ -54,7 +54,7 @@ def new_rules(document: Document, old: Written, rules: Iterable[tuple[str, list[
 def sealed(
     document: Document, patches: Iterable[Patch], current: Collection[RuleKey], learned: Collection[RuleKey]
 ) -> Model:
-    """The patched text as a model, with a foot that vouches for the `current` figures and `learned` numbers."""
+    """The patched text as a model, with seals for the `current` figures and the `learned` numbers."""
     foot = [*document.feet, *(comment for comment in document.comments if comment.text == FOOT_COMMENT)]
     removals = [removal(document.text, part.start, part.end) for part in foot]
     edited = read_document(patched(document, [*patches, *removals]))

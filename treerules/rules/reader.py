@@ -9,7 +9,7 @@ import numpy as np
 
 from treerules.errors import TreeRulesError
 from treerules.model import Model
-from treerules.rules.answers import Answer, Row, first_largest, shares_of
+from treerules.rules.answers import Answer, Row
 from treerules.rules.coverage import report_coverage
 from treerules.rules.document import Block, Document, Written, read_document
 from treerules.rules.freshness import Freshness
@@ -51,12 +51,6 @@ def compile_rules(text: str, path: str = "<text>") -> Compiled:
         findings.fault(head.place, str(error))
     findings.refuse_if_faulty()
     return Compiled(model, document, current)
-
-
-def is_overruled(answer: Answer) -> bool:
-    """Whether the figures beside an answer favour another class."""
-    rows = (shares or shares_of(counts) for counts, shares in zip(answer.counts, answer.shares, strict=True))
-    return any(row and first_largest(row) != choice for row, choice in zip(rows, answer.given, strict=False))
 
 
 def _tree(block: Block, found: Partition, targets: Sequence[Target], current: set[Written]) -> Tree:

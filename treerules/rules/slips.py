@@ -59,8 +59,9 @@ def explain(group: list[Token], position: int, expected: set[str], text: str) ->
         return before, "This quote is not closed where it should be."
     if token.kind != "text" and word in _INSTEAD and (token.type != "VALUE" or "VALUE" not in expected):
         return token, f"Write {_INSTEAD[word]!r} in place of {typed!r}."
-    if before.type == "OR" or word == "||":
-        return before if before.type == "OR" else token, _NO_OR
+    either = next((t for t in group[max(position - 3, 0) : position] if t.type == "OR"), None)
+    if word == "||" or (either and before.type != "MISSING"):
+        return either or token, _NO_OR
     if before.text == "," and token.kind == "number" and group[position - 2].kind == "number":
         return before, f"A number cannot have a comma in it.\n{_NUMBER}"
     if same_line and before.kind == "number" and (token.kind == "number" or token.type == "STRAY"):
@@ -86,12 +87,14 @@ def explain(group: list[Token], position: int, expected: set[str], text: str) ->
     if token.type == "VALUE":
         if token.kind == "word" and (keyword := closest(word, _keywords(expected))):
             return token, f"{typed!r} is not a word of the rule language. Did you mean {keyword!r}?"
-        if "and" in expected and following and following.type in ("COMPARE", "IN", "IS", "NOT"):
+        starts_test = following and following.type in ("COMPARE", "IN", "IS", "NOT")
+        if "and" in expected and starts_test and f"`{before.text} {token.text}" not in text:
             return token, "Put 'and' before this test."
         if same_line and before.kind == "word" and before.type == "VALUE":
             run = _run_of_words(group, position - 1, text)
             whole = before._replace(end=run[-1].end)
-            return whole, _needs_quotes(text[whole.start : whole.end], group[position - 2])
+            words = text[whole.start : whole.end]
+            return whole, _needs_quotes(words, before if f"`{words}`" in text else group[position - 2])
     if "then" in expected and token.type == "VALUE" and group[0].type != "OTHERWISE":
         return token, "Put 'then' before the answer, or 'and' before a further test."
     if position == 0 or ("$END" in expected and not same_line):

@@ -20,7 +20,7 @@ def columns_of(model, rows):
 
 
 def rules(model, rows):
-    return tr.from_rules(tr.to_rules(model)).predict_columns(rows)
+    return tr.from_rules(tr.to_rules(model)).predict_columns(columns_of(model, rows))
 
 
 def python(model, rows):

@@ -3,17 +3,27 @@
 from contextlib import contextmanager
 from itertools import count
 
+import pytest
 from outputs.runners import columns_of
 from support.hard_rows import hard_rows
 from support.reference import assert_same_columns, expected_columns
 
-from treerules import Feature, Model, Target
+from treerules import Feature, Model, Target, to_sql
 from treerules.analysis.verify.rows import finite
 from treerules.analysis.verify.runners import rows_of, run_sql
 from treerules.builder import TreeBuilder
 from treerules.exporters.sql.dialects import DIALECTS
 
 _table_numbers = count()
+
+
+def on_engines(*names):
+    """Parameters that keep the tests of one engine in one worker, so that it starts once."""
+    return [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+
+
+def only_on(*names):
+    return pytest.mark.parametrize("engine", on_engines(*names), indirect=True)
 
 
 def assert_engine_agrees(engine, model, rows=None):
@@ -59,6 +69,12 @@ def table_of(engine, column_type, *values):
         yield name
     finally:
         engine.run(f"DROP {kind} {name}")
+
+
+def scored(engine, model, column_type, *values):
+    """The predictions for a column of these values."""
+    with table_of(engine, column_type, *values) as table:
+        return second_column(engine, to_sql(model, table, engine.dialect, ["id"]))
 
 
 def second_column(engine, query):

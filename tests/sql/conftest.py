@@ -2,6 +2,7 @@ from contextlib import ExitStack, closing
 from functools import cache
 
 import pytest
+from sql.checks import on_engines
 from sql.servers import SERVERS
 from support.needs import need_module, need_program
 
@@ -33,7 +34,7 @@ def engine_for(server_url):
         yield start
 
 
-@pytest.fixture(params=[*LOCAL_ENGINES, *SERVERS])
+@pytest.fixture(params=on_engines(*LOCAL_ENGINES, *SERVERS))
 def engine(request, engine_for):
     """Each engine that is run for real."""
     yield (started := engine_for(request.param))

@@ -74,18 +74,7 @@ def postgres():
         (folder / "password").write_text(PASSWORD)
         setup = "-D data -U analyst --pwfile=password --auth=scram-sha-256 -E UTF8 --no-locale --no-sync"
         _prepare(folder, initdb, *setup.split())
-        command = [
-            initdb.with_name("postgres"),
-            "-D",
-            "data",
-            "-F",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            str(port),
-            "-k",
-            "",
-        ]
+        command = [initdb.with_name("postgres"), *f"-D data -F -h 127.0.0.1 -p {port} -k".split(), ""]
         url = f"postgresql://analyst:{_IN_URL}@127.0.0.1:{port}/postgres"
         with _serving(folder, command, url, signal.SIGINT):
             yield url

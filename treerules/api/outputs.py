@@ -1,7 +1,8 @@
 """Exporting a model, and checking the exports."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,8 +73,7 @@ def export(model: Any, *paths: PathLike, **options: Any) -> list[Path]:
     """
     sql_names = [field.name for field in fields(SqlOptions)]
     known = [*sql_names, *(field.name for field in fields(ExportOptions) if field.name != "sql")]
-    for name in options.keys() - known:
-        raise TreeRulesError(f"export has no option {name!r}.{suggestion(name, known)}")
+    _refuse_unknown("export", options, known)
     if not paths:
         raise TreeRulesError("export needs at least one file to write.")
     given = {name: value for name, value in options.items() if value is not None}
@@ -83,13 +83,18 @@ def export(model: Any, *paths: PathLike, **options: Any) -> list[Path]:
     return list(files)
 
 
+def _refuse_unknown(function: str, options: Mapping[str, Any], known: list[str]) -> None:
+    for name in options.keys() - known:
+        raise TreeRulesError(f"{function} has no option {name!r}.{suggestion(name, known)}")
+
+
 def verify(
     model: Any,
     data: Any = None,
     *,
     outputs: Sequence[str] | None = None,
     database: str | None = None,
-    files: Sequence[PathLike] = (),
+    files: Sequence[PathLike] | PathLike = (),
     max_rows: int | None = None,
     on_start: Callable[[str], None] | None = None,
     **sql: Any,
@@ -102,19 +107,20 @@ def verify(
     The result is true if all went well, and prints as a table.
     """
     from treerules.analysis.verify import checking, sources, urls
-    from treerules.analysis.verify.outputs import OUTPUTS, file_output, named_output, server_output
+    from treerules.analysis.verify.outputs import OUTPUTS, file_output, named_output, sql_output
 
-    loaded = load(model)
+    _refuse_unknown("verify", sql, ["dialect", "table", "keep", "columns", "max_bytes"])
+    loaded, options = load(model), SqlOptions(**sql)
     everything = outputs is None and database is None and not files
     names = [*OUTPUTS, "sqlite", "duckdb"] if everything else outputs or ()
-    chosen = dict(map(named_output, [names] if isinstance(names, str) else names))
+    chosen = dict(named_output(name, options) for name in ([names] if isinstance(names, str) else names))
     if everything:
         chosen |= sources.source_outputs(model)
-    chosen |= {str(path): file_output(Path(path), SqlOptions(**sql)) for path in files}
-    with ExitStack() as stack:
-        if database is not None:
-            engine = stack.enter_context(closing(urls.connect(database)))
-            chosen[engine.dialect] = server_output(engine)
+    with nullcontext() if database is None else closing(urls.connect(database)) as server:
+        if server is not None:
+            chosen[server.dialect] = sql_output(options, server)
+        for path in [files] if isinstance(files, str | os.PathLike) else files:
+            chosen[str(path)] = file_output(Path(path), options, server)
         rows = checking.rows_to_try(loaded, data, max_rows)
         return checking.check_outputs(
             loaded, chosen, rows, on_start, lambda message: urls.without_password(message, database or "")

@@ -105,7 +105,7 @@ def _number_arms(fan: Fan, last: int, feature: Feature) -> list[Arm]:
             test = Test(index, "<=", span.high, span.missing)
         else:
             test = Test(index, ">", below(span.low), span.missing)
-        if span.low == -math.inf and test.operator == ">" or test[1:3] == ("<=", math.inf):
+        if (span.low == -math.inf and test.operator == ">") or test[1:3] == ("<=", math.inf):
             test = Test(index, "present")
         arms.append((test, child))
     return arms

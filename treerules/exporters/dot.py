@@ -17,10 +17,10 @@ from treerules.regions import Span, Values
 from treerules.rules.boxes import domain
 from treerules.rules.conditions import condition_text
 from treerules.rules.words import name_text
-from treerules.schema import label_text
+from treerules.schema import Feature, label_text
 
 # With no depth given, levels are added while the bottom of the diagram stays within this many boxes.
-_MOST_BOXES = 48
+_MOST_BOXES = 32
 _MOST_CLASSES_LISTED = 4
 # Graphviz finds an installed font for any character that these lack.
 _FONT = "Helvetica,Arial,sans-serif"
@@ -118,20 +118,17 @@ class _Drawing:
             return
         fan, rows = self.fans[node], self._rows(node) if self._counts_are_current else []
         if is_last:
+            colour = "white"
+            if rows and (self._shows_classes or self.model.is_rule_set):
+                heading, _, colour = self._answer(node)
+                rows.insert(0, f"{'mostly' if self._shows_classes else 'about'} {heading}")
             more = _label(f"{self._leaves_below[node]:,} more leaves", rows)
-            graph.node(f"n{node}", more, style="rounded,dashed")
+            graph.node(f"n{node}", more, style="rounded,dashed,filled", fillcolor=colour)
             return
         feature = self.model.features[fan.feature]
         graph.node(f"n{node}", _label(feature.name, rows), fillcolor="#f3f4f6")
         for values, (_, child) in zip(_own_values(fan), fan.ways, strict=True):
-            test = condition_text(feature, values, spell_missing=True).removeprefix(
-                f"{name_text(feature.name)} "
-            )
-            test, blank, _ = (
-                test.rpartition(" or missing") if test.endswith(" or missing") else (test, "", "")
-            )
-            lines = textwrap.wrap(one_line(test), 28, max_lines=4, placeholder=" …", break_on_hyphens=False)
-            text = "<br/>".join(f" {_escaped(line)} " for line in (*lines, blank.strip()) if line)
+            text = "<br/>".join(f" {_escaped(line)} " for line in _way_lines(feature, values))
             graph.edge(f"n{node}", f"n{child}", f"<{text}>")
 
     def _rows(self, node: int) -> list[str]:
@@ -162,7 +159,7 @@ class _Drawing:
         ]
         even = 1 / len(model.classes)
         purity = (value[codes[0]] - even) / (1 - even) if even < 1 else 1
-        details = self._class_lines(node) if len(model.targets) == 1 else []
+        details = self._class_lines(node) if len(model.targets) == 1 and node not in self.fans else []
         return ", ".join(answers), details, _tinted(_class_colour(codes[0]), purity)
 
     def _class_lines(self, node: int) -> list[str]:
@@ -186,6 +183,20 @@ def _own_values(fan: Fan) -> list[Values]:
         low = -math.inf if at == spans[0][0] else span.low
         ways[at] = Span(low, math.inf if at == spans[-1][0] else span.high, span.missing)
     return ways
+
+
+def _way_lines(feature: Feature, values: Values) -> list[str]:
+    """A way's test, without the name that is in the box above it."""
+    present = values._replace(missing=False)
+    parts: list[Values] = [present] if values.has_values else []
+    if isinstance(values, Span) and -math.inf < values.low < values.high < math.inf:
+        parts = [Span(low=values.low, missing=False), Span(high=values.high, missing=False)]
+    name = f"{name_text(feature.name)} "
+    tests = [condition_text(feature, part, spell_missing=True).removeprefix(name) for part in parts]
+    lines = []
+    for test in [*tests[:1], *(f"and {test}" for test in tests[1:])]:
+        lines += textwrap.wrap(one_line(test), 30, max_lines=4, placeholder=" …", break_on_hyphens=False)
+    return [*lines, "or missing" if lines else "is missing"] if values.missing else lines
 
 
 def _escaped(text: str) -> str:

@@ -20,6 +20,7 @@ _TAKEN = (*keyword.kwlist, *dir(builtins), "row", "error", "leaf", "isnan", "nan
 _TREES_PER_FUNCTION = 50
 # Longer chains of `a if test else b` overflow the compiler's stack.
 _MOST_INLINE_DEPTH = 40
+_WIDTH = 80
 
 
 def to_python(model: Model) -> str:
@@ -28,17 +29,22 @@ def to_python(model: Model) -> str:
     return render(
         "python/rule_set.py.jinja" if model.is_rule_set else "python/ensemble.py.jinja",
         header=model_lines(model),
-        features=_tuple([repr(feature.name) for feature in model.features]),
+        features=_wrapped_tuple([repr(feature.name) for feature in model.features]),
         classes=repr(model.classes if len(model.targets) == 1 else tuple(t.classes for t in model.targets)),
         has_classes=bool(model.classes),
         several=len(model.targets) > 1,
-        readers=[_reader(*pair) for pair in zip(model.features, writer.variables, strict=True)],
+        readers=[_reader(model.features[index], writer.variables[index]) for index in sorted(writer.tested)],
         **parts,
     )
 
 
 def _tuple(items: list[str]) -> str:
     return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
+
+
+def _wrapped_tuple(items: list[str]) -> str:
+    line = _tuple(items)
+    return line if len(line) <= _WIDTH else "(\n" + "".join(f"    {item},\n" for item in items) + ")"
 
 
 def _each_target(items: list[str]) -> str:
@@ -60,6 +66,7 @@ def _reader(feature: Feature, variable: str) -> dict[str, str]:
 class _Writer:
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.tested: set[int] = set()
         self._namer = Namer(_TAKEN)
         # Python compares identifiers in the NFKC form.
         words = (word_from(unicodedata.normalize("NFKC", feature.name)) for feature in model.features)
@@ -77,7 +84,8 @@ class _Writer:
                 probabilities.append(_tuple([next(cells) for _ in target.classes]))
             shares = [_each_target(probabilities)] if model.classes else []
             returned = ", ".join([_each_target(answers), *shares, repr(rules[leaf])])
-            return f"{returned}  # {rule_note(model, leaf)}"
+            note = rule_note(model, leaf, named=False)
+            return f"{returned}  # {note}" if note else returned
 
         return {"body": self._statements(Choices(model.trees[0], model.features), leaf_text)}
 
@@ -181,6 +189,7 @@ class _Writer:
     def _condition(self, test: Test) -> str:
         index, operator, operand, or_missing = test
         feature, name = self.model.features[index], self.variables[index]
+        self.tested.add(index)
         if feature.kind == "category":
             if operand is None:
                 return f"{name} is None" if operator == "missing" else f"{name} is not None"

@@ -173,8 +173,9 @@ class ClickHouse(Engine):
 
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "rows.parquet")
-            pyarrow.parquet.write_table(_arrow(types, columns), path)
-            self.run(f"INSERT INTO {table} SELECT * FROM file({DIALECTS[self.dialect].text(path)}, Parquet)")
+            pyarrow.parquet.write_table(rows := _arrow(types, columns), path)
+            source = f"file({DIALECTS[self.dialect].text(path)}, Parquet)"
+            self.run(f"INSERT INTO {table} SELECT {', '.join(rows.column_names)} FROM {source}")
 
 
 class Spark(Engine):
@@ -218,3 +219,4 @@ class Spark(Engine):
 
 # The engines that need no server.
 LOCAL_ENGINES: dict[str, Any] = {engine.dialect: engine for engine in (SQLite, DuckDB, ClickHouse, Spark)}
+SERVER_DIALECTS = ("postgres", "mysql", "mariadb")

@@ -1,21 +1,28 @@
-"""The outputs that `verify` can run. To add one, add it to `OUTPUTS`, and its suffix to `file_output`."""
+"""The outputs that `verify` can run. To add one, add it to `OUTPUTS`, and its suffix to `FILE_OUTPUTS`."""
 
+import re
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from treerules.analysis.verify.engines import LOCAL_ENGINES, Columns, Engine, NotRun
+from treerules.analysis.verify.engines import LOCAL_ENGINES, SERVER_DIALECTS, Columns, Engine, NotRun
 from treerules.analysis.verify.results import Tolerance
 from treerules.analysis.verify.rows import finite
 from treerules.analysis.verify.runners import run_model, run_onnx, run_python, run_sql
 from treerules.errors import TreeRulesError, suggestion
 from treerules.exporters.python import to_python
 from treerules.exporters.sql.dialects import DIALECTS, dialect_name
+from treerules.exporters.sql.forms import Sql
 from treerules.exporters.sql.identifiers import table_parts
 from treerules.exporters.sql.options import SqlOptions
 from treerules.files import read_text
 from treerules.model import Model
+
+_SELECT_FORM = re.compile(
+    r"(?P<settings>(?:SET max_\w+ = \d+;\s*)*)(?P<query>(?:--[^\n]*\n|\s)*(?i:WITH|SELECT)\b.*)", re.DOTALL
+)
 
 
 class Output(NamedTuple):
@@ -53,7 +60,7 @@ OUTPUTS = {
 }
 
 
-def named_output(name: str) -> tuple[str, Output]:
+def named_output(name: str, sql: SqlOptions) -> tuple[str, Output]:
     """A format, or the SQL of a dialect, under its usual name."""
     if name in OUTPUTS:
         return name, OUTPUTS[name]
@@ -64,48 +71,78 @@ def named_output(name: str) -> tuple[str, Output]:
         raise TreeRulesError(
             f"There is no output {name!r}.{suggestion(name, known)} Choose from {', '.join(known)}."
         ) from None
-    return dialect, local_sql_output(dialect)
+    return dialect, sql_output(replace(sql, dialect=dialect))
 
 
-def server_output(engine: Engine) -> Output:
-    usable = None if DIALECTS[engine.dialect].infinity else finite
-    return Output(lambda model, columns: run_sql(model, engine, columns), usable)
+def sql_output(sql: SqlOptions, server: Engine | None = None, written: Sql | None = None) -> Output:
+    """The model's SQL, or a query `written` earlier, on a server or else on an engine in this process."""
 
-
-def local_sql_output(dialect: str, written: tuple[str, SqlOptions] | None = None) -> Output:
     def run(model: Model, columns: Columns) -> Columns:
-        if dialect not in LOCAL_ENGINES:
-            has_driver = dialect in ("postgres", "mysql", "mariadb")
-            how = "give --database URL, or " if has_driver and not written else ""
+        if server is None and sql.dialect not in LOCAL_ENGINES:
+            how = "give --database URL, or " if sql.dialect in SERVER_DIALECTS else ""
             raise NotRun(f"needs a server; {how}write a self-checking query with --script")
-        with closing(LOCAL_ENGINES[dialect]()) as engine:
-            return run_sql(model, engine, columns, written)
+        with nullcontext(server) if server else closing(LOCAL_ENGINES[sql.dialect]()) as engine:
+            return run_sql(model, engine, columns, sql, written)
+
+    return Output(run, None if DIALECTS[server.dialect if server else sql.dialect].infinity else finite)
+
+
+def _python_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
+    source = read_text(path)
+    return Output(lambda model, columns: run_python(model, source, columns))
+
+
+def _onnx_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
+    return Output(lambda model, columns: run_onnx(model, path.read_bytes(), columns))
+
+
+def _sql_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
+    if table_parts(sql.table) != [sql.table]:
+        raise TreeRulesError(f"To run {path}, its table must have a plain name, with no schema.")
+    parts = _SELECT_FORM.fullmatch(read_text(path))
+    if parts is None:
+        # A view would outlast the check.
+        raise TreeRulesError(f"Cannot run {path}: only SQL of the form 'select' can be checked from a file.")
+    return sql_output(sql, server, Sql(parts["settings"].split(";")[:-1], parts["query"]))
+
+
+def _rules_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
+    from treerules.rules.reader import read_rules
+
+    return _other_model(read_rules(read_text(path), str(path)))
+
+
+def _npz_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
+    from treerules.npz import read_npz
+
+    return _other_model(read_npz(path))
+
+
+def _other_model(other: Model) -> Output:
+    def run(model: Model, columns: Columns) -> Columns:
+        if other.output_names != model.output_names:
+            raise ValueError(f"it gives the columns {other.output_names}, not {model.output_names}")
+        try:
+            return run_model(other, columns)
+        except TreeRulesError as error:
+            raise ValueError(f"it reads other features. {error}") from None
 
     return Output(run)
 
 
-def file_output(path: Path, sql: SqlOptions) -> Output:
+FILE_OUTPUTS = {
+    ".sql": _sql_file,
+    ".py": _python_file,
+    ".onnx": _onnx_file,
+    ".rules": _rules_file,
+    ".npz": _npz_file,
+}
+
+
+def file_output(path: Path, sql: SqlOptions, server: Engine | None = None) -> Output:
     """A file that was exported earlier, and may since have been edited or gone stale."""
     if not path.is_file():
         raise TreeRulesError(f"Cannot read {path}: there is no such file.")
-    match path.suffix.lower():
-        case ".py":
-            source = read_text(path)
-            return Output(lambda model, columns: run_python(model, source, columns))
-        case ".onnx":
-            return Output(lambda model, columns: run_onnx(model, path.read_bytes(), columns))
-        case ".sql":
-            if table_parts(sql.table) != [sql.table]:
-                raise TreeRulesError(f"To run {path}, its table must have a plain name, with no schema.")
-            return local_sql_output(sql.dialect, (read_text(path), sql))
-        case ".rules":
-            from treerules.rules.reader import read_rules
-
-            saved = read_rules(read_text(path), str(path))
-        case ".npz":
-            from treerules.npz import read_npz
-
-            saved = read_npz(path)
-        case _:
-            raise TreeRulesError(f"Cannot run {path}. Give a .sql, .py, .onnx, .rules or .npz file.")
-    return Output(lambda model, columns: run_model(saved, columns))
+    if path.suffix.lower() not in FILE_OUTPUTS:
+        raise TreeRulesError(f"Cannot run {path}. Give a file that ends in {', '.join(FILE_OUTPUTS)}.")
+    return FILE_OUTPUTS[path.suffix.lower()](path, sql, server)

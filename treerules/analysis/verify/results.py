@@ -43,7 +43,7 @@ class Check:
     reason: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verification:
     """True where at least one output ran and none failed."""
 
@@ -60,6 +60,9 @@ class Verification:
 
     def __getitem__(self, output: str) -> Check:
         return {check.output: check for check in self.checks}[output]
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def __str__(self) -> str:
         table = [("output", "rows tried", "leaves reached", "rows wrong", "result")]

@@ -4,16 +4,17 @@ import json
 import math
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treerules.analysis.verify.engines import Columns, Engine, require, value_type
 from treerules.data.matrix import to_matrix
+from treerules.exporters.names import Namer
+from treerules.exporters.sql.dialects import DIALECTS
 from treerules.exporters.sql.forms import Sql, write_sql
 from treerules.exporters.sql.identifiers import result_names
-from treerules.exporters.sql.dialects import DIALECTS
-from treerules.exporters.names import Namer
 from treerules.exporters.sql.options import SqlOptions
 from treerules.model import Model
 from treerules.schema import day_number
@@ -80,16 +81,18 @@ def run_onnx(model: Model, graph: bytes, columns: Columns) -> Columns:
 
 
 def run_sql(
-    model: Model, engine: Engine, columns: Columns, written: tuple[str, SqlOptions] | None = None
+    model: Model,
+    engine: Engine,
+    columns: Columns,
+    options: SqlOptions | None = None,
+    written: Sql | None = None,
 ) -> Columns:
     """Export the model for an engine and run it. Or run a query that was `written` with those options."""
+    options = replace(options or SqlOptions(), dialect=engine.dialect)
     if written is None:
-        key = Namer(columns)("row_id")
-        options = SqlOptions(engine.dialect, f"treerules_{secrets.token_hex(6)}", [key])
-        sql = write_sql(model, options)
-    else:
-        text, options = written
-        sql = Sql([], text)
+        key = Namer([*columns, *options.columns.values()])("row_id")
+        options = replace(options, table=f"treerules_{secrets.token_hex(6)}", keep=[key])
+    sql = written or write_sql(model, options)
     # Only the features that the trees test: another may have a name that the engine cannot hold.
     tested = set(model.nodes.feature.tolist())
     features = [feature for index, feature in enumerate(model.features) if index in tested]

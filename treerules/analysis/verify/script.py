@@ -121,7 +121,7 @@ def _cell(value: Any, kind: type, dialect: Dialect) -> str:
     if value is not None and dialect.nan:
         return dialect.nan
     # A bare NULL has no type, and some engines would guess the wrong one for its column.
-    example = {float: 0.5, str: "a", datetime.date: datetime.date(2000, 1, 1)}.get(kind, None) or kind(1)
+    example = {float: 0.5, str: "a", datetime.date: datetime.date(2000, 1, 1)}.get(kind) or kind(1)
     return f"CASE WHEN 1 = 0 THEN {_cell(example, kind, dialect)} END"
 
 

@@ -10,7 +10,7 @@ from treerules.exporters.sql.inputs import Conditions
 # Where an expression starts in a select list.
 MARGIN = "\n    "
 _STEP = "  "
-_ARMS_IN_LOOKUP = 8
+_ARMS_IN_LOOKUP = 4
 
 
 class Cases:
@@ -94,9 +94,16 @@ class Cases:
 
     def pick(self, position: str, items: Sequence[str]) -> str:
         """The constant at a position, counted from 1, in time that hardly grows with their number."""
-        if len(set(items)) == 1:
+        distinct = {item: str(at) for at, item in enumerate(dict.fromkeys(items), 1)}
+        if len(distinct) == 1:
             return items[0]
         if self._dialect.pick:
+            if 4 * len(distinct) < len(items) and items[0].endswith("'"):
+                # PostgreSQL finds an entry of a list of texts by walking it.
+                position = self._dialect.pick.format(
+                    items=", ".join(map(distinct.__getitem__, items)), position=position
+                )
+                items = list(distinct)
             return self._dialect.pick.format(items=", ".join(items), position=position)
         self.refuse_large(3 * len(items))
         # Each entry is a value and the last position that has it.

@@ -19,11 +19,15 @@ class Dialect:
     advice: str = ""  # a line for the header
 
     # How a column, {0}, is read. A missing value must come out as NULL.
+    # {fail} stops the query with a {message}. It uses the column, so that no engine works it out in advance.
+    fail: str = ""
     read_number: str = "CAST({0} AS DOUBLE)"
     read_flag: str = ""  # a number that may be stored as a boolean, where `read_number` cannot take one
     read_boolean: str = ""  # a boolean category as 0 or 1, where neither of those will do
     read_date: str = "CAST({0} AS DATE)"
     read_text: str = "CAST({0} AS VARCHAR)"  # as a value that compares exactly
+    only_text: str = "{0}"  # the column, or an error if it is not text
+    boolean_as_text: str = ""  # {true} or {false} for a boolean column, and {other} for any other
     as_read_text: Callable[[str], str] | None = None  # a literal to compare with it, if not plain `text`
 
     # Literals.
@@ -51,6 +55,7 @@ class Dialect:
     fence_top: str = ""
     column_per_tree: bool = False
     pick: str = ""  # entry {position} of the constant list {items}, counted from 1
+    numbered_rule: str = ""  # the text r1, r2, ... for a position {0}
     greatest: str = "GREATEST({})"
     log: str = "LN"
     from_nowhere: str = ""

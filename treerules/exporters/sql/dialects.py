@@ -7,13 +7,24 @@ from treerules.exporters.sql import literals
 from treerules.exporters.sql.dialect import Dialect
 from treerules.exporters.sql.literals import concatenating, escaping, quoted_by
 
+# A CSV import stores a blank as empty text and a boolean as a word, and these engines cast any word to 0.
+_WORDS = "WHEN lower({0}) = 'true' THEN 1 WHEN lower({0}) = 'false' THEN 0\n"
+_OR_FAIL = "WHEN length({0}) > 0 THEN {fail} END"
+_SQLITE_NUMBER = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL)\n"
+_MYSQL_NUMBER = (
+    "CASE WHEN CHARSET({0}) = 'binary' OR CONCAT({0}) REGEXP '^[-+]?[0-9]*[.]?[0-9]+(e[-+]?[0-9]+)?$'"
+    " THEN CAST({0} AS DOUBLE)\n"
+)
+
 SQLITE = Dialect(
     "SQLite",
-    # A CSV import stores a blank as empty text, and a boolean as a word.
-    read_number="CAST(NULLIF({0}, '') AS REAL)",
-    read_flag="CASE lower({0}) WHEN 'true' THEN 1.0 ELSE CAST(NULLIF({0}, '') AS REAL) END",
+    advice="json_extract is there to stop the query at a value of the wrong kind.",
+    fail="json_extract('0', {message} || {0})",
+    read_number=_SQLITE_NUMBER + _OR_FAIL,
+    read_flag=_SQLITE_NUMBER + _WORDS + _OR_FAIL,
     # Alone, date() would move a time with an offset to UTC, and perhaps to another day.
-    read_date="date(substr({0}, 1, 10))",
+    read_date="CASE WHEN date(substr({0}, 1, 10)) = substr({0}, 1, 10) THEN substr({0}, 1, 10)\n" + _OR_FAIL,
+    only_text="CASE WHEN typeof({0}) = 'text' THEN {0}\n" + _OR_FAIL,
     read_text="CAST({0} AS TEXT) COLLATE BINARY",
     number=literals.sqlite_number,
     infinity="1e999",
@@ -23,6 +34,7 @@ SQLITE = Dialect(
     quote=quoted_by("`"),
     most_name_bytes=2**16,
     fence="LIMIT -1 OFFSET 0",
+    numbered_rule="'r' || {0}",
     greatest="max({})",
     most_nesting=8,
     most_columns=2000,
@@ -32,9 +44,16 @@ SQLITE = Dialect(
 
 DUCKDB = Dialect(
     "DuckDB",
+    advice="isfinite OR isinf turns NaN into NULL, since both mean a missing value.",
     # The optimiser folds isnan and NULLIF away on Parquet statistics that leave NaN out.
     read_number="CASE WHEN isfinite({0}::DOUBLE) OR isinf({0}::DOUBLE) THEN {0}::DOUBLE END",
     read_text='{0}::VARCHAR COLLATE "binary"',
+    fail="error({message} || {0}::VARCHAR)",
+    only_text="CASE WHEN typeof({0}) SIMILAR TO '(VARCHAR|ENUM).*' THEN {0}::VARCHAR\n"
+    "WHEN {0} IS NOT NULL THEN {fail} END",
+    # read_csv makes a column of yes and no into booleans.
+    boolean_as_text="CASE WHEN typeof({0}) = 'BOOLEAN' THEN CASE {0}::VARCHAR WHEN 'true' THEN {true} "
+    "WHEN 'false' THEN {false} END\nELSE {other} END",
     infinity="'Infinity'::DOUBLE",
     nan="'NaN'::DOUBLE",
     most_name_bytes=2**16,
@@ -47,9 +66,12 @@ POSTGRES = Dialect(
     advice="Run SET jit = off first: compiling a long CASE takes far longer than running it.",
     read_number="NULLIF({0}::float8, 'NaN')",
     # There is no cast from boolean to float8, even in a branch that is not taken.
-    read_flag="NULLIF(CASE pg_typeof({0})::text WHEN 'boolean' THEN ({0}::text = 'true')::int::float8 "
+    read_flag="NULLIF(CASE pg_typeof({0})::text WHEN 'boolean' THEN ({0}::text = 'true')::int::float8\n"
     "WHEN 'real' THEN {0}::text::real::float8 ELSE {0}::text::float8 END, 'NaN')",
     read_text='{0}::text COLLATE "C"',
+    fail="({message} || {0}::text)::int::text",
+    only_text="CASE WHEN pg_typeof({0}) = ANY ('{{bool,int2,int4,int8,numeric,float4,float8,date,time,"
+    "timestamp,timestamptz}}'::regtype[])\nTHEN {fail} ELSE {0}::text END",
     number=lambda x: f"'{x!r}'::float8",
     threshold=repr,
     infinity="'Infinity'::float8",
@@ -61,18 +83,26 @@ POSTGRES = Dialect(
     names_ignore_case=False,
     fence="OFFSET 0",
     pick="(ARRAY[{items}])[{position}]",
+    numbered_rule="'r' || {0}::text",
     most_columns=1600,
     most_bytes=2**30 - 1024,
 )
 
 MYSQL = Dialect(
     "MySQL",
+    advice="EXP(1000 + ...) is there to stop the query at a value of the wrong kind.",
+    fail="EXP(1000 + LENGTH({message}) + LENGTH({0}))",
+    read_number=_MYSQL_NUMBER + _OR_FAIL,
+    read_flag=_MYSQL_NUMBER + _WORDS + _OR_FAIL,
+    read_date="CASE WHEN CONCAT({0}) LIKE '____-__-__%' THEN CAST(LEFT({0}, 10) AS DATE)\n" + _OR_FAIL,
+    only_text="CASE WHEN CHARSET({0}) <> 'binary' THEN {0}\n" + _OR_FAIL,
     read_text="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
     text=literals.mysql_text,
     quote=quoted_by("`"),
     most_name_bytes=64,
     illegal_in_names=r"[\x00\U00010000-\U0010ffff]|^\s|\s\Z",
     fence="LIMIT 18446744073709551615",
+    numbered_rule="CONCAT('r', {0})",
     most_columns=1000,
     most_steps=60,
     most_bytes=2**26 - 1024,
@@ -96,9 +126,11 @@ def _clickhouse_settings(query: str) -> list[str]:
 
 CLICKHOUSE = Dialect(
     "ClickHouse",
-    read_number="if(isNaN(toFloat64({0})), NULL, toFloat64({0}))",
-    read_date="toYYYYMMDD(toDate32({0}))",
+    # Adding 0 refuses a text column, in which toFloat64 would read a stray word as NULL.
+    read_number="if(isNaN(toFloat64({0} + 0)), NULL, toFloat64({0}))",
+    read_date="toYYYYMMDD({0})",
     read_text="toString({0})",
+    only_text="substring({0}, 1)",
     number=repr,
     infinity="inf",
     nan="nan",
@@ -119,6 +151,9 @@ SPARK = Dialect(
     "Spark SQL",
     read_number="nanvl(CAST({0} AS DOUBLE), NULL)",
     read_text="CAST({0} AS STRING)",
+    fail="raise_error({message} || CAST({0} AS STRING))",
+    only_text="CASE WHEN typeof({0}) RLIKE '^(string|char|varchar)' THEN CAST({0} AS STRING)\n"
+    "WHEN {0} IS NOT NULL THEN {fail} END",
     infinity="double('Infinity')",
     nan="double('NaN')",
     text=literals.spark_text,
@@ -132,6 +167,7 @@ BIGQUERY = Dialect(
     read_number="IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))",
     read_boolean="CAST({0} AS INT64)",
     read_text="COLLATE(CAST({0} AS STRING), '')",
+    only_text="COLLATE({0}, '')",
     number=repr,
     infinity="CAST('inf' AS FLOAT64)",
     nan="CAST('NaN' AS FLOAT64)",
@@ -149,6 +185,8 @@ SNOWFLAKE = Dialect(
     read_number="NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
     read_boolean="CAST({0} AS INTEGER)",
     read_text="COLLATE(CAST({0} AS VARCHAR), 'utf8')",
+    fail="TO_VARCHAR(TO_NUMBER({message} || TO_VARCHAR({0})))",
+    only_text="CASE WHEN IS_VARCHAR(TO_VARIANT({0})) THEN TO_VARCHAR({0})\nELSE {fail} END",
     # Any numeric literal, with an exponent or not, may be read as a fixed-point number.
     number=lambda x: f"'{x!r}'::DOUBLE",
     infinity="'inf'::DOUBLE",
@@ -168,6 +206,7 @@ SQLSERVER = Dialect(
     read_number="CAST({0} AS FLOAT)",
     # Every collation ignores trailing spaces, so a mark is put after them.
     read_text="(CAST({0} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2 + N'|')",
+    only_text="{0} COLLATE Latin1_General_100_BIN2",
     as_read_text=lambda text: _SQLSERVER_TEXT(text + "|"),
     has_subnormals=False,
     text=_SQLSERVER_TEXT,
@@ -189,6 +228,7 @@ SQLSERVER = Dialect(
 TRINO = Dialect(
     "Trino",
     read_number="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
+    only_text="substr({0}, 1)",
     infinity="infinity()",
     nan="nan()",
     column_per_tree=True,
@@ -202,6 +242,9 @@ ORACLE = Dialect(
     read_date="TRUNC(CAST({0} AS DATE))",
     # Bytes compare exactly whatever NLS_COMP and the column's collation are.
     read_text="UTL_I18N.STRING_TO_RAW({0}, 'AL32UTF8')",
+    fail="TO_CHAR(TO_NUMBER({message} || {0}))",
+    only_text="CASE WHEN {0} IS NULL OR REGEXP_LIKE(DUMP({0}), '^Typ=(1|96) ') THEN TO_CHAR({0})\n"
+    "ELSE {fail} END",
     as_read_text=lambda text: f"HEXTORAW('{text.encode().hex()}')",
     number=lambda x: f"{x!r}d",
     infinity="BINARY_DOUBLE_INFINITY",

@@ -31,6 +31,12 @@ def column_name(name: str, dialect: Dialect) -> str:
     return dialect.quote(dialect.stored_name(name))
 
 
+def column_of(table: str, name: str, dialect: Dialect) -> str:
+    quoted = column_name(name, dialect)
+    # Spark would take t.IDENTIFIER(...) for a function.
+    return quoted if quoted.startswith("IDENTIFIER(") else f"{table}.{quoted}"
+
+
 def check_columns(names: Iterable[str], dialect: Dialect) -> None:
     """Refuse columns that no table of this engine can have, or that it cannot tell apart."""
     way_out = "Say which column to read with --column FEATURE=COLUMN (columns= in Python)."

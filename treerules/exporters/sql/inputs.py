@@ -1,35 +1,58 @@
 """How a query reads each feature, and how it tests one."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 
 from treerules.exporters.arms import Test, shorter_comparison
+from treerules.exporters.header import one_line
 from treerules.exporters.sql.dialect import Dialect
 from treerules.model import Model
 from treerules.schema import Feature, date_of
 
 # An engine compares a double with a whole number this small exactly, whatever type it gives the number.
 _SMALL_INTEGER = 2**31
+_TRUE, _FALSE = "true|t|yes|y", "false|f|no|n"
+# Text that a loader may have turned into a boolean, a number, a date or a time, losing its spelling.
+_RETYPED = re.compile(rf"(?i)\s*({_TRUE}|{_FALSE}|on|off|nan|[-+]?inf(inity)?|[-+.]*\d[-+.,:/\d etz]*)\s*")
 
 
-def reading(model: Model, index: int, column: str, dialect: Dialect) -> str:
+def reading(model: Model, index: int, column: str, dialect: Dialect, line_break: str = " ") -> str:
     """A feature's column as a double, a date or an exact text, and NULL where it is missing."""
     feature = model.features[index]
+
+    def read(template: str, expected: str) -> str:
+        message = dialect.text(f"{one_line(feature.name)} is not {expected}: ")
+        fail = dialect.fail.format(column, message=message)
+        return template.replace("\n", line_break).format(column, fail=fail)
+
     if feature.kind == "date":
-        return dialect.read_date.format(column)
+        return read(dialect.read_date, "a date")
     if feature.kind == "number":
         is_flag = dialect.read_flag and _may_be_boolean(model, index)
-        return (dialect.read_flag if is_flag else dialect.read_number).format(column)
+        return read(dialect.read_flag if is_flag else dialect.read_number, "a number")
     if feature.category_type is bool:
-        return (dialect.read_boolean or dialect.read_flag or dialect.read_number).format(column)
+        return read(dialect.read_boolean or dialect.read_flag or dialect.read_number, "a boolean")
     if feature.category_type is int:
         fits_double = all(abs(int(category)) < 2**53 for category in feature.categories)
-        return dialect.read_number.format(column) if fits_double else column
-    text = dialect.read_text.format(column)
+        return read(dialect.read_number, "a number") if fits_double else column
+    text = column
+    # Where no category could have been retyped, a column of another type holds only unseen ones.
+    if any(map(_RETYPED.fullmatch, map(str, feature.categories))):
+        text = read(dialect.only_text, "stored as text")
+        true, false = (_words(feature, pattern) for pattern in (_TRUE, _FALSE))
+        if dialect.boolean_as_text and len(true) == len(false) == 1:
+            words = {"true": dialect.text(true[0]), "false": dialect.text(false[0])}
+            text = dialect.boolean_as_text.replace("\n", line_break).format(column, other=text, **words)
+    text = dialect.read_text.format(text)
     if "" in feature.codes or dialect.empty_text_is_null:
         return text
     return f"NULLIF({text}, {dialect.comparable_text('')})"
+
+
+def _words(feature: Feature, pattern: str) -> list[str]:
+    return [word for word in map(str, feature.categories) if re.fullmatch(pattern, word.lower())]
 
 
 def _may_be_boolean(model: Model, index: int) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 
 _SCALE = 2.0**200
 
@@ -14,6 +15,7 @@ def with_exponent(x: float) -> str:
     return text if "e" in text else f"{text.removesuffix('.0')}e0"
 
 
+@lru_cache(maxsize=4096)
 def sqlite_number(x: float) -> str:
     """Older SQLite misreads a decimal that lies nearly halfway between two doubles, and very small ones."""
     text = repr(x)

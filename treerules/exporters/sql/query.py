@@ -9,7 +9,7 @@ from treerules.errors import TreeRulesError, suggestion
 from treerules.exporters.header import one_line
 from treerules.exporters.names import Namer, word_from
 from treerules.exporters.sql import identifiers
-from treerules.exporters.sql.cases import Cases
+from treerules.exporters.sql.cases import MARGIN, Cases
 from treerules.exporters.sql.dialect import Dialect
 from treerules.exporters.sql.inputs import Conditions, reading
 from treerules.model import Model
@@ -29,6 +29,7 @@ class Step(NamedTuple):
     name: str
     items: list[str]
     source: str
+    is_fenced: bool = True
 
 
 def comment(text: str) -> str:
@@ -64,13 +65,17 @@ class Query:
         self.inputs = list(aliases.values())
         self.cases = Cases(dialect, Conditions(model.features, aliases, dialect), compact)
         items = [
-            f"{row}.{identifiers.column_name(name, dialect)} AS {alias}"
+            f"{identifiers.column_of(row, name, dialect)} AS {alias}"
             for name, alias in zip(source.keep, self.kept, strict=True)
         ]
         for index, name in read.items():
-            column = f"{row}.{identifiers.column_name(name, dialect)}"
-            items.append(f"{reading(model, index, column, dialect)} AS {aliases[index]}")
+            column = identifiers.column_of(row, name, dialect)
+            value = reading(model, index, column, dialect, " " if compact else f"{MARGIN}  ")
+            items.append(f"{value} AS {aliases[index]}")
         self._add_step("inputs", items, f"{source.table} {row}")
+        if len(model.trees) == 1 and model.trees[0].depth < len(read):
+            # A row meets fewer tests than there are columns, so reading each at its test is less work.
+            self.steps[0] = self.steps[0]._replace(is_fenced=False)
 
     def add(self, name: str, carried: Iterable[str], computed: Mapping[str, str]) -> list[str]:
         """Add a step that computes some columns, and return the names that they got."""

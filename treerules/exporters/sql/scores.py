@@ -43,7 +43,10 @@ def rule_set_outputs(query: Query, model: Model, choices: Choices) -> list[str]:
         position = {entry: str(at) for at, entry in enumerate(answers, 1)}
         tree = cases.tree(choices, lambda leaf: position[answer[leaf]], _decision_comment(model, values[0]))
         [number] = query.add("matched", [], {"rule_position": tree})
-        return [cases.pick(number, list(map(literal, column))) for column in zip(*answers, strict=True)]
+        outputs = [cases.pick(number, list(map(literal, column))) for column in zip(*answers, strict=True)]
+        if query.dialect.numbered_rule and all(name == f"r{at}" for at, name in enumerate(names, 1)):
+            outputs[-1] = query.dialect.numbered_rule.format(number)
+        return outputs
 
     tree = cases.tree(choices, lambda leaf: literal(rules[leaf]), _decision_comment(model, values[0], True))
     [rule] = query.add("matched", [], {"rule_name": tree})

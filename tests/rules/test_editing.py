@@ -1,6 +1,7 @@
 """`diff`, `refit` and `simplify`."""
 
 import csv
+import datetime
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,8 @@ rule mid: if 1 < x <= 2 then "A"  # agreed in March
 rule high: if x > 2 or missing then "B"
 """
 DATA = {"x": [0, 1, 1, 2, 2, 2, 3, None, 7], "y": ["A", "A", "B", "B", "B", "A", "B", "B", None]}
-LOANS = """feature Income: number feature Records: one of {"no", "yes"} feature Seniority: number, missing as 5
+LOANS = """feature Income: number feature Records: one of {"no", "yes"}
+feature Seniority: number, missing as 5
 predict Status: one of {"bad", "good"}
 rule marked: if Records = "yes" then "bad"
 otherwise "good"
@@ -117,7 +119,7 @@ def test_collapsing_takes_the_answer_of_the_added_counts(counted):
     model = tr.simplify(counted, ["mid", "high"]).model
     assert model.rule_table.counts.tolist() == [[2, 1], [1, 4]]
     assert model.predict({"x": [1, 2, None]}).tolist() == ["A", "B", "B"]
-    with pytest.raises(tr.TreeRulesError, match="1 < x <= 2. Name mid as well"):
+    with pytest.raises(tr.TreeRulesError, match=r"1 < x <= 2\. Name mid as well"):
         tr.simplify(counted, ["low", "high"])
     with pytest.raises(tr.TreeRulesError, match="no current counts"):
         tr.simplify(tr.from_rules(STEPS), ["mid", "high"])
@@ -136,7 +138,8 @@ def test_diff_tells_regions_rows_and_scores(cli):
 
 def test_diff_matches_features_categories_and_classes_by_name():
     old = "feature c: one of {p, q} predict y: one of {A, B} rule a: if c != p then A otherwise B"
-    new = "feature x: number feature c: one of {r, q, p} predict y: one of {B, A} rule a: if c not in {p, r} then A otherwise B"
+    new = "feature x: number feature c: one of {r, q, p} predict y: one of {B, A}"
+    new += " rule a: if c not in {p, r} then A otherwise B"
     (change,) = tr.diff(tr.from_rules(old), tr.from_rules(new)).changes
     assert (change.conditions, change.old, change.new) == (('c = "r"',), ("A",), ("B",))
     with pytest.raises(
@@ -187,3 +190,26 @@ def test_unusable_input_is_refused(cli, arguments, message):
     Path("d.csv").write_text("x,z\n1,2\n")
     run = cli(*arguments)
     assert (run.status, Path("p.rules").read_text()) == (2, STEPS) and message in run.err
+
+
+def test_growing_a_number_keeps_to_float32_and_dates():
+    text = "feature x: number, float32 feature day: date predict y: number rule all: always then 0"
+    days = [datetime.date(2024, 1, 1 + 2 * (n % 2)) for n in range(200)]
+    table = {"x": [0.1, 0.1, 0.3, 0.3] * 50, "day": days}
+    done = tr.refit(tr.from_rules(text), table, [1, 2, 10, 20] * 50, grow="all")
+    assert done.model.predict(table).tolist() == [1, 2, 10, 20] * 50
+    assert done.model.features[0].float32 and "x <= 0.2\n" in tr.to_rules(done)
+
+
+def test_counts_and_comments_survive_an_npz(counted, tmp_path):
+    tr.export(counted, tmp_path / "m.npz")
+    assert tr.to_rules(tmp_path / "m.npz") == tr.to_rules(counted)
+    assert tr.simplify(tmp_path / "m.npz").model.rule_table.weight.tolist() == [6, 2]
+
+
+@pytest.mark.parametrize("write", [tr.to_sql, tr.to_python, lambda model: tr.to_dot(model).source])
+def test_outputs_show_names_and_no_stale_counts(write):
+    text = tr.to_rules(tr.refit(tr.from_rules(STEPS), {"x": [0] * 731}, ["A"] * 731))
+    assert "731" in write(tr.from_rules(text))
+    edited = write(tr.from_rules(text.replace('x <= 1 then "A"', 'x <= 1 then "B"')))
+    assert "731" not in edited and all(name in edited for name in ("low", "mid", "high"))

@@ -134,3 +134,30 @@ def test_slow_libraries_stay_unloaded(code, unwanted):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )
     assert not {unwanted, "numba", "sklearn", "pandas", "duckdb", "rich", "pyarrow"} & set(listing.split())
+
+
+def written_rules(feature, codes=None, threshold=None):
+    builder = TreeBuilder()
+    split = builder.split(0, 0, threshold, False) if codes is None else builder.split_set(0, 0, codes, False)
+    for node in split:
+        builder.leaf(node, node)
+    return write_rules(Model([feature], [builder.build()]))
+
+
+def test_the_other_of_two_categories_is_named_in_a_comment():
+    text = written_rules(Feature("Sex", "category", ("female", "male"), missing_as=1), [0])
+    assert 'if Sex != "female"  # "male" or unseen\n' in text
+    assert read_rules(text).predict({"Sex": ["female", "male", "other", None]}).tolist() == [1, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("feature", "threshold", "test"),
+    [
+        (Feature("x"), 2.4999999999999996, "x < 2.5"),
+        (Feature("x", float32=True), 0.5000000298023224, "x <= 0.5"),
+        (Feature("x", "date"), 19000, "x <= 2022-01-08"),
+        (Feature("x"), np.inf, "x is missing"),
+    ],
+)
+def test_thresholds_are_written_shortly(feature, threshold, test):
+    assert f"if {test}\n" in written_rules(feature, threshold=threshold)

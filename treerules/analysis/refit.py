@@ -44,6 +44,10 @@ class Refit(NamedTuple):
     empty: tuple[str, ...]  # rules that no row reaches
     grown: dict[str, tuple[str, ...]]
 
+    def to_model(self) -> Model:
+        """Lets the result stand wherever a model can."""
+        return self.model
+
 
 def refit_model(
     model: Model,
@@ -91,7 +95,7 @@ def refit_model(
     numbers = set() if model.classes else {(0, name) for name in learned}
     result = sealed(document, patches, {(0, rule.name) for rule in rules}, numbers)
     empty = tuple(rule.name for rule, own in zip(rules, each, strict=True) if not len(own))
-    return Refit(result, len(matrix), len(known) - len(matrix), tuple(contradictions), empty, grown)
+    return Refit(result, len(matrix), known.size - len(matrix), tuple(contradictions), empty, grown)
 
 
 def require_rule_set(model: Model) -> None:

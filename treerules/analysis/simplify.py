@@ -29,6 +29,10 @@ class Simplified(NamedTuple):
     shortened: tuple[str, ...]
     removed: tuple[str, ...]  # rules that could never match
 
+    def to_model(self) -> Model:
+        """Lets the result stand wherever a model can."""
+        return self.model
+
 
 def simplify_model(model: Model, collapse: Sequence[Sequence[str]] = ()) -> Simplified:
     """With groups of names to `collapse`, each group becomes one rule, and the other rules stay."""

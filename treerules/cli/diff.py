@@ -83,7 +83,7 @@ def _print_regions(found: Diff, most: int | None) -> None:
         ]
     for headline, tests in entries[:most]:
         print(headline, "  if " + "\n  and ".join(tests) if tests else "  always", "", sep="\n")
-    tested = {index for change in (*found.changes, *found.tree_changes) for index in change.region}
+    tested = {index for change in found.changes or found.tree_changes for index in change.region}
     stand_ins = [
         f"{name_text(feature.name)} counts as {value_text(feature, feature.missing_as)}"
         for index, feature in enumerate(found.features)

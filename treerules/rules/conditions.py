@@ -17,6 +17,7 @@ from treerules.schema import Feature, Label, date_of
 Kind = Literal["rule", "override", "otherwise"]
 
 _OR_MISSING = " or missing"
+_ALL_NUMBERS: Values = Span()
 
 
 class Rule(NamedTuple):
@@ -111,8 +112,9 @@ def condition_text(feature: Feature, values: Values, spell_missing: bool = False
 
     What the feature's `missing_as` already says is left out, unless `spell_missing`.
     """
-    whole, name = domain(feature), name_text(feature.name)
-    values = common(values, whole)
+    whole, name = _ALL_NUMBERS, name_text(feature.name)
+    if type(values) is Members:
+        values = common(values, whole := domain(feature))
     if not values.has_values:
         return f"{name} is missing" if values.missing else f"{name} in {{}}"
     if values[:-1] == whole[:-1]:
@@ -153,8 +155,10 @@ class _End(NamedTuple):
     exclusive: str
     closed: bool
 
-    def written(self, operator: str) -> tuple[str, str]:
-        return (operator + "=", self.inclusive) if self.closed else (operator, self.exclusive)
+    @property
+    def written(self) -> str:
+        """What follows `<` or `>`."""
+        return f"= {self.inclusive}" if self.closed else f" {self.exclusive}"
 
 
 def _span_text(feature: Feature, name: str, span: Span) -> str:
@@ -162,8 +166,9 @@ def _span_text(feature: Feature, name: str, span: Span) -> str:
     if low and high:
         if low.inclusive == high.inclusive:
             return f"{name} = {low.inclusive}"
-        return " ".join((*reversed(low.written("<")), name, *high.written("<")))
-    return " ".join((name, *(low.written(">") if low else high.written("<") if high else ())))
+        start = f"{low.inclusive} <=" if low.closed else f"{low.exclusive} <"
+        return f"{start} {name} <{high.written}"
+    return f"{name} >{low.written}" if low else f"{name} <{high.written}" if high else name
 
 
 def _ends(feature: Feature, span: Span) -> tuple[_End | None, _End | None]:
@@ -184,7 +189,7 @@ def _either_side(threshold: float, kind: str, float32: bool) -> tuple[str, str]:
         return date_of(threshold).isoformat(), date_of(threshold + 1).isoformat()
     if not float32:
         return number_literal(threshold), number_literal(above(threshold))
-    last = narrow_float32(threshold)[()]
+    last = np.float32(narrow_float32(threshold).item())
     with np.errstate(over="ignore"):
         return _float32_text(last), _float32_text(np.nextafter(last, np.float32(np.inf)))
 

@@ -1,6 +1,7 @@
 """Gaps, overlaps and rules that never match, as findings."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 from treerules import limits
@@ -23,10 +24,11 @@ def report_coverage(block: Block, found: Partition, features: Sequence[Feature],
     unclear = [box for rule in rules if not rule.understood for box in rule.boxes]
     gaps = [gap for gap in found.gaps if all(overlap(gap, box) is None for box in unclear)]
     gaps = [gap for gap, _ in merged(gaps, features)]
-    reports = [
-        (rules[second].place, _overlap_text(rules[first], rules[second], region, features, findings))
-        for (first, second), region in found.overlaps.items()
-    ]
+    reports, clashes = [], Counter(position for pair in found.overlaps for position in pair)
+    for pair, region in found.overlaps.items():
+        # The rule that overlaps the most others is likely the one that was added or widened.
+        other, blamed = (rules[position] for position in sorted(pair, key=clashes.__getitem__))
+        reports.append((blamed.place, _overlap_text(other, blamed, region, features, findings)))
     for gap in gaps[:_MAX_GAPS_SHOWN]:
         neighbour = _neighbour(gap, rules)
         reports.append((neighbour.place if neighbour else block.place, _gap_text(gap, neighbour, features)))

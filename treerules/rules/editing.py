@@ -8,10 +8,11 @@ from treerules.regions import Region
 from treerules.rules.answers import Answer, answer_text
 from treerules.rules.conditions import box_conditions
 from treerules.rules.document import Document, Written, read_document
+from treerules.rules.faults import Place
 from treerules.rules.freshness import Freshness
 from treerules.rules.patching import Patch, indent_at, patched, removal
-from treerules.rules.reader import Compiled, compile_rules, read_rules
-from treerules.rules.seals import FOOT_COMMENT, foot_text
+from treerules.rules.reader import Compiled, compile_document, compile_rules
+from treerules.rules.seals import FOOT_COMMENT
 from treerules.rules.values import choices
 from treerules.rules.words import name_text
 from treerules.rules.writer import gloss, rule_text, write_rules
@@ -55,13 +56,13 @@ def sealed(
     document: Document, patches: Iterable[Patch], current: Collection[RuleKey], learned: Collection[RuleKey]
 ) -> Model:
     """The patched text as a model, with seals for the `current` figures and the `learned` numbers."""
-    foot = [*document.feet, *(comment for comment in document.comments if comment.text == FOOT_COMMENT)]
+    foot: list[Place] = [*document.feet, *(own for own in document.comments if own.text == FOOT_COMMENT)]
     removals = [removal(document.text, part.start, part.end) for part in foot]
-    edited = read_document(patched(document, [*patches, *removals]))
+    edited = read_document(patched(document, [*patches, *removals]).rstrip() + "\n")
     freshness = Freshness(edited)
     keys = {rule: (n, rule.name) for n, block in enumerate(edited.blocks) for rule in block.rules}
     seals = []
     for rule, seal in freshness.seals():
         seals += [seal] if keys[rule] in current else []
         seals += [freshness.answer_seal(rule)] if keys[rule] in learned else []
-    return read_rules(edited.text.rstrip() + "\n" + foot_text(seals))
+    return compile_document(edited, seals).model

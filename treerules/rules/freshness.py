@@ -1,6 +1,6 @@
 """Which figures in a text are still those that were counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from treerules.rules.boxes import overlap
 from treerules.rules.document import Block, Document, Written
@@ -8,9 +8,9 @@ from treerules.rules.seals import Sealer
 
 
 class Freshness:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, new_seals: Iterable[str] = ()) -> None:
         self._sealer = Sealer(document.head.features, document.head.targets)
-        self._seals = document.seals
+        self._seals = document.seals.union(new_seals)
         self._blocks = document.blocks
 
     def seals(self) -> Iterator[tuple[Written, str]]:

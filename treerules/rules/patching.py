@@ -13,7 +13,7 @@ Patch = tuple[int, int, str]
 
 def patched(document: Document, patches: Iterable[Patch]) -> str:
     """The text with the patches made. A person's comment inside one moves in front of it."""
-    text, pieces, at = document.text, [], 0
+    text, pieces, at = document.text, list[str](), 0
     starts = [comment.start for comment in document.comments]
     for start, end, new in sorted(patches):
         inside = document.comments[bisect_left(starts, start) : bisect_left(starts, end)]

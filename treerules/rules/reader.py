@@ -15,6 +15,7 @@ from treerules.rules.document import Block, Document, Written, read_document
 from treerules.rules.freshness import Freshness
 from treerules.rules.partition import SPARE_REGIONS, Partition, partition
 from treerules.rules.patching import Patch, patched
+from treerules.rules.seals import foot_text
 from treerules.schema import Target
 from treerules.tree import RuleTable, Tree
 
@@ -31,7 +32,11 @@ def read_rules(text: str, path: str = "<text>") -> Model:
 
 
 def compile_rules(text: str, path: str = "<text>") -> Compiled:
-    document = read_document(text, path)
+    return compile_document(read_document(text, path))
+
+
+def compile_document(document: Document, new_seals: Sequence[str] = ()) -> Compiled:
+    """`new_seals` become the foot of a document that has none."""
     head, findings = document.head, document.findings
     partitions, spare = [], SPARE_REGIONS
     for block in document.blocks:
@@ -40,8 +45,9 @@ def compile_rules(text: str, path: str = "<text>") -> Compiled:
             report_coverage(block, found, head.features, findings)
             spare = found.spare_left
     findings.refuse_if_faulty()
-    current = Freshness(document).current()
+    current = Freshness(document, new_seals).current()
     source = patched(document, _stale_marks(document, current))
+    source = source.rstrip() + "\n" + foot_text(new_seals) if new_seals else source
     try:
         blocks = zip(document.blocks, partitions, strict=True)
         trees = tuple(_tree(block, found, head.targets, current) for block, found in blocks)

@@ -25,7 +25,7 @@ class Sealer:
     def of_box(self, box: Region) -> int:
         """A digest of a tidy region, whatever the order of its tests."""
         known = self._tests
-        return sum([known.get(test) or known.setdefault(test, self._of_test(*test)) for test in box.items()])
+        return sum([known.get(test) or known.setdefault(test, self.of_test(*test)) for test in box.items()])
 
     def of_boxes(self, boxes: Iterable[Region]) -> int:
         """A digest of several regions, which differs from that of one region with all their tests."""
@@ -41,7 +41,7 @@ class Sealer:
             ]
         return f"{zlib.crc32(f'{rows} {said!a} {answer.rows} {answer.spread}'.encode()):08x}"
 
-    def _of_test(self, index: int, values: Values) -> int:
+    def of_test(self, index: int, values: Values) -> int:
         feature = self._features[index]
         if isinstance(values, Span):
             taken: object = (values.low + 0.0, values.high + 0.0) if values.has_values else None

@@ -29,6 +29,10 @@ _INSTEAD = {
     "//": "#",
     "--": "#",
 }
+_COMPARING_WORDS = frozenset(("greater", "less", "more", "above", "below", "over", "under", "equals", "at"))
+_NO_ARITHMETIC = (
+    "A test compares a feature with a fixed value. For a sum or a ratio, add a column to the data."
+)
 _DESCRIPTIONS = {
     "VALUE": "a name or a value",
     "COMPARE": "a comparison such as <=",
@@ -57,6 +61,8 @@ def explain(group: list[Token], position: int, expected: set[str], text: str) ->
         return blamed, "This quote is not closed. Put the closing quote on the same line."
     if same_line and before.kind == "text" and before.end == token.start and _swallows_syntax(before):
         return before, "This quote is not closed where it should be."
+    if (habit := _foreign_habit(group, position, expected, same_line)) is not None:
+        return token, habit
     if token.kind != "text" and word in _INSTEAD and (token.type != "VALUE" or "VALUE" not in expected):
         return token, f"Write {_INSTEAD[word]!r} in place of {typed!r}."
     either = next((t for t in group[max(position - 3, 0) : position] if t.type == "OR"), None)
@@ -70,7 +76,8 @@ def explain(group: list[Token], position: int, expected: set[str], text: str) ->
         if re.match(r"\W?[0-9]", word):
             return token, f"{typed!r} is not a number.\n{_NUMBER}"
         if token.kind == "word" and "VALUE" in expected:
-            return token, _needs_quotes(token.text, before)
+            computed = re.search(r"\w[*/+]\w", word) and before.type in ("IF", "AND")
+            return token, _needs_quotes(token.text, before) + (f"\n{_NO_ARITHMETIC}" if computed else "")
     if token.kind == "word" and word in RESERVED and expected == {"VALUE"} and same_line:
         if word == "missing":
             return token, "To test for a missing value, write  age is missing  or  age is not missing."
@@ -101,6 +108,32 @@ def explain(group: list[Token], position: int, expected: set[str], text: str) ->
         starts = "feature, predict, rule, override or otherwise"
         return token, f"A statement starts with {starts}, not {typed!r}. A comment starts with #."
     return token, _unexpected(group, expected, f"{typed!r} cannot stand here.")
+
+
+def _foreign_habit(group: list[Token], position: int, expected: set[str], same_line: bool) -> str | None:
+    """Advice on what is right in English, SQL or a spreadsheet, but not here."""
+    token, before = group[position], group[max(position - 1, 0)]
+    word = "" if token.kind in ("text", "name") else plain_word(token.text)
+    if (
+        word in _COMPARING_WORDS
+        and before.type == "VALUE"
+        and "COMPARE" in expected
+        and "and" not in expected
+    ):
+        return "Compare with a sign: <, <=, >, >=, = or !=, as in  age >= 18."
+    if word == "not" and before.type in ("IF", "AND", "LPAR"):
+        return "'not' cannot start a test. Turn the test round, with !=, not in, or the opposite sign."
+    if word in ("*", "/", "+") and before.type == "VALUE" and same_line:
+        return _NO_ARITHMETIC
+    if word == "else" and same_line and "$END" in expected:
+        return "A rule has no 'else'. One  otherwise ANSWER  takes the rows that no rule matches."
+    if token.type == "COMPARE" and position > 1 and group[position - 2].type == "THEN":
+        return "Only the answer follows 'then', as in  then \"refer\"."
+    if before.type == "IN" and token.type == "VALUE":
+        return 'Put the list in braces, as in  region in {"north", "west"}.'
+    if token.type == "THEN" and ")" in expected and "and" in expected:
+        return "A bracket is not closed. Put ')' after its test."
+    return None
 
 
 def _swallows_syntax(token: Token) -> bool:

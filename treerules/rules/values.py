@@ -21,10 +21,16 @@ def spelling(token: Token) -> str:
     return name_text(token.text) if token.kind == "name" else token.text
 
 
+def blank_hint(token: Token) -> str:
+    """Advice where a value is another language's word for a missing one."""
+    is_blank = plain_word(token.text) in ("", "null", "none", "nan", "na", "blank", "empty")
+    return " To test for a blank, write 'is missing' or 'is not missing'." if is_blank else ""
+
+
 def number_of(token: Token, what: str) -> float:
     if token.kind != "number":
         quoted = token.kind == "text" and re.fullmatch(r"-?[0-9.]+", token.text)
-        hint = " Leave the quotes out." if quoted else ""
+        hint = " Leave the quotes out." if quoted else blank_hint(token)
         raise Slip(token, f"{what} needs a number, not {spelling(token)}.{hint}")
     return float(token.text)
 
@@ -75,6 +81,7 @@ class Labels:
         problem = f"{spelling(token)} is not a {self._noun} of {self._owner}."
         if (match := closest(token.text, self._by_text)) is not None:
             raise Slip(token, f"{problem} Did you mean {literal(self._labels[self._by_text[match]])}?")
+        problem += blank_hint(token) if self._noun == "category" else ""
         known = choices(map(literal, self._labels))
         raise Slip(token, f"{problem}\nUse one of {known}, or add it where {self._owner} is declared.")
 

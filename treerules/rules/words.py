@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from treerules.floats import number_text
 from treerules.schema import Label, label_text
@@ -31,6 +32,7 @@ def plain_word(word: str) -> str:
     return word.translate(PLAIN_FORMS).lower()
 
 
+@lru_cache(maxsize=2**12)
 def name_text(name: str) -> str:
     """A feature, target or rule name: bare where it can be, else in backticks."""
     word = plain_word(name)

@@ -99,10 +99,10 @@ class _RuleWriter:
 
     def _test(self, index: int, values: Values) -> tuple[str | None, str, int]:
         feature = self._model.features[index]
-        if is_empty(values := common(values, domain(feature))):
+        if type(values) is Members and is_empty(values := common(values, domain(feature))):
             return None, "", 0
         text = condition_text(feature, values)
-        return text, gloss(feature, values), self._sealer.of_box({index: values}) if text else 0
+        return text, gloss(feature, values), self._sealer.of_test(index, values) if text else 0
 
 
 def _leaf_names(tree: Tree) -> dict[int, str]:

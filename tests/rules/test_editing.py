@@ -196,8 +196,8 @@ def test_growing_a_number_keeps_to_float32_and_dates():
     text = "feature x: number, float32 feature day: date predict y: number rule all: always then 0"
     days = [datetime.date(2024, 1, 1 + 2 * (n % 2)) for n in range(200)]
     table = {"x": [0.1, 0.1, 0.3, 0.3] * 50, "day": days}
-    done = tr.refit(tr.from_rules(text), table, [1, 2, 10, 20] * 50, grow="all")
-    assert done.model.predict(table).tolist() == [1, 2, 10, 20] * 50
+    done = tr.refit(tr.from_rules(text), table, [0, 10, 20, 30] * 50, grow="all")
+    assert done.model.predict(table).tolist() == [0, 10, 20, 30] * 50
     assert done.model.features[0].float32 and "x <= 0.2\n" in tr.to_rules(done)
 
 

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+from outputs.runners import assert_outputs_agree
 from support.policies import COLUMNS, GRID, random_policy, sound_policy
 
 import treerules as tr
@@ -62,3 +63,8 @@ def test_diff_lists_exactly_the_rows_that_change(seed):
     pairs = [(old.decider(row).answer, new.decider(row).answer) for row in GRID]
     assert listed == [[pair] * (pair[0] != pair[1]) for pair in pairs]
     assert found.data.changed == sum(a != b for a, b in pairs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rules_that_form_no_tree_reach_every_output(seed):
+    assert_outputs_agree(tr.from_rules(sound_policy(random.Random(seed), 25).text), GRID)

@@ -70,7 +70,7 @@ def weather():
 def test_a_multiway_split_is_one_fan():
     assert tr.to_dot(weather()).source.count("n0 -> ") == 3
     case = tr.to_sql(weather(), dialect="postgres", form="case")
-    assert (case.count("CASE"), case.count("WHEN")) == (1, 2)
+    assert (case.count("END"), case.count("WHEN")) == (1, 2)
 
 
 @every_output

@@ -90,7 +90,7 @@ def test_export_to_sql_imports_nothing_slow(tmp_path, suffix):
         ("iris.csv", "class", []),
         ("boston.csv", "medv", []),
         ("diamonds.csv.gz", "price", []),
-        ("loan_lihang.csv", "类别", ["--max-depth", 3]),
+        ("loan_lihang.csv", "类别", ["--no-prune"]),
     ],
 )
 def test_real_tables(cli, name, target, options):

@@ -97,7 +97,7 @@ def _number_arms(fan: Fan, last: int, feature: Feature) -> list[Arm]:
     # so that each needs one bound.
     index, ways = fan
     spans: Any = ways
-    arms = []
+    arms: list[Arm] = []
     for span, child in (*spans[:last], *spans[:last:-1]):
         if not span.has_values:
             test = Test(index, "missing")

@@ -1,4 +1,4 @@
-"""Database engines that a query can be run on. Rows go in as parameters or Arrow, never as our own literals."""
+"""The engines that a query can be run on. Rows go in as parameters or Arrow, never as our own literals."""
 
 import datetime
 import importlib

@@ -99,7 +99,7 @@ def run_sql(
     types = {options.columns.get(feature.name, feature.name): value_type(feature) for feature in features}
     loaded = {name: columns[feature.name] for name, feature in zip(types, features, strict=True)}
     numbered = [name for name in options.keep or [Namer(types)("row_id")] if name not in types]
-    loaded |= dict.fromkeys(numbered, list(range(n_rows(columns))))
+    loaded |= {name: list(range(n_rows(columns))) for name in numbered}
     engine.load(options.table, dict.fromkeys(numbered, int) | types, loaded)
     try:
         for setting in sql.settings:

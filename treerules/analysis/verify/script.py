@@ -85,17 +85,21 @@ class _Script:
         kept = self._query.kept
         found = self._query.add("answers", [], {f"found_{n}": sql for n, sql in enumerate(outputs, 1)})
         pairs = zip(expected.items(), found, kept[1:], strict=False)
-        self._agreements = [_agrees(name, values[0], *pair, dialect) for (name, values), *pair in pairs]
+        self._agreements = [
+            _agrees(name, values[0], got, wanted, dialect) for (name, values), got, wanted in pairs
+        ]
         self._result = self._query.result(found)
 
     def query(self, rows: range) -> str:
         names = [column_name(name, self.dialect) for name in self._cells]
         cells = [[values[row] for values in self._cells.values()] for row in rows]
-        cells[0] = [f"{cell} AS {name}" for cell, name in zip(cells[0], names, strict=True)]
+        if not self.dialect.rows_as_values:
+            cells[0] = [f"{cell} AS {name}" for cell, name in zip(cells[0], names, strict=True)]
         return render(
             "sql/self_check.sql.jinja",
             dialect=self.dialect,
             table=_ROWS,
+            names=names,
             rows=cells,
             steps=self._query.steps,
             result=self._result,

@@ -11,6 +11,7 @@ from treerules.exporters.sql.literals import concatenating, quoted_by, with_expo
 from treerules.schema import Label
 
 UNLIMITED = 2**62
+_STANDARD_TEXT, _STANDARD_QUOTE = concatenating("CHR"), quoted_by('"')
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,14 @@ class Dialect:
     infinity: str = ""
     nan: str = ""
     has_subnormals: bool = True
-    text: Callable[[str], str] = concatenating("CHR")
+    text: Callable[[str], str] = _STANDARD_TEXT
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     date: str = "DATE '{iso}'"
     read_date_literal: str = ""  # to compare with `read_date`, if that is not a date
     unstorable_text: str = ""  # a pattern
 
     # Names.
-    quote: Callable[[str], str] = quoted_by('"')
+    quote: Callable[[str], str] = _STANDARD_QUOTE
     most_name_bytes: int = 255
     clips_names: bool = False
     illegal_in_names: str = r"\x00"  # a pattern
@@ -59,6 +60,7 @@ class Dialect:
     greatest: str = "GREATEST({})"
     log: str = "LN"
     from_nowhere: str = ""
+    rows_as_values: bool = False  # where the query would be copied into each part of a UNION
 
     # Limits, each with room left for the query that the user wraps around ours.
     most_nesting: int = 32

@@ -160,6 +160,7 @@ SPARK = Dialect(
     quote=literals.spark_name,
     most_name_bytes=2**16,
     pick="element_at(array({items}), {position})",
+    rows_as_values=True,
 )
 
 BIGQUERY = Dialect(
@@ -232,6 +233,7 @@ TRINO = Dialect(
     infinity="infinity()",
     nan="nan()",
     column_per_tree=True,
+    rows_as_values=True,
     most_bytes=1_000_000,
     size_setting="query.max-length",
 )
@@ -286,7 +288,6 @@ def dialect_name(name: str) -> str:
     """The key in `DIALECTS` that a user means."""
     key = _OTHER_NAMES.get(name.lower(), name.lower())
     if key not in DIALECTS:
-        raise TreeRulesError(
-            f"There is no SQL dialect {name!r}.{suggestion(name, DIALECTS)} Choose from {', '.join(DIALECTS)}."
-        )
+        hint = suggestion(name, DIALECTS)
+        raise TreeRulesError(f"There is no SQL dialect {name!r}.{hint} Choose from {', '.join(DIALECTS)}.")
     return key

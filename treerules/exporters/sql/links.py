@@ -76,8 +76,8 @@ def _link(link: str, score: str, dialect: Dialect) -> str:
     match link:
         case "sigmoid":
             return (
-                f"CASE WHEN {score} < -{_SAFE_EXPONENT} THEN {zero} WHEN {score} > {_SAFE_EXPONENT} THEN {one}"
-                f" ELSE 1 / (1 + EXP(-{score})) END"
+                f"CASE WHEN {score} < -{_SAFE_EXPONENT} THEN {zero}"
+                f" WHEN {score} > {_SAFE_EXPONENT} THEN {one} ELSE 1 / (1 + EXP(-{score})) END"
             )
         case "exp":
             return (

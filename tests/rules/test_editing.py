@@ -198,7 +198,7 @@ def test_growing_a_number_keeps_to_float32_and_dates():
     table = {"x": [0.1, 0.1, 0.3, 0.3] * 50, "day": days}
     done = tr.refit(tr.from_rules(text), table, [0, 10, 20, 30] * 50, grow="all")
     assert done.model.predict(table).tolist() == [0, 10, 20, 30] * 50
-    assert done.model.features[0].float32 and "x <= 0.2\n" in tr.to_rules(done)
+    assert done.model.features[0].float32 and "(x < 0.2 or missing)" in tr.to_rules(done)
 
 
 def test_counts_and_comments_survive_an_npz(counted, tmp_path):

@@ -1,0 +1,51 @@
+"""Hard rows with the model's own answers, for a `main` that checks a build on the user's board."""
+
+from typing import Any
+
+import numpy as np
+
+from treerules.exporters.c.precision import Precision, to_inputs
+from treerules.exporters.c.text import literal, number_table, table
+from treerules.exporters.probe_rows import probe_rows
+from treerules.model import Model
+from treerules.tree import Floats
+
+_MOST_ROWS, _MOST_CELLS = 100, 4000
+
+
+def representable(matrix: Floats, precision: Precision) -> Floats:
+    """The rows with each number moved to an input of this precision: down in one row, and up in the next."""
+    low, high = precision.neighbours(matrix)
+    return np.where(np.arange(len(matrix))[:, None] % 2, high, low)
+
+
+def sure_classes(model: Model, scores: Floats, error: float) -> Any:
+    """The class of each row; -1 where scores within `error` of these could give another."""
+    own = scores[:, model.score_ranges[0].start : model.score_ranges[0].stop]
+    codes = model.class_codes(scores)[0].astype(int)
+    if model.is_rule_set or not error or len(model.classes) == 1:
+        return codes
+    lead = 2 * np.abs(own[:, 0]) if own.shape[1] == 1 else np.diff(np.sort(own)[:, -2:])[:, 0]
+    return np.where(lead > 2 * error, codes, -1)
+
+
+def self_test_values(model: Model, precision: Precision, error: float, scale: float) -> dict[str, Any]:
+    most = max(min(_MOST_ROWS, _MOST_CELLS // (len(model.features) + model.n_scores)), 2)
+    probes = probe_rows(model, 100 * most).matrix
+    chosen = np.random.default_rng(0).permutation(len(probes))[:most]
+    matrix = representable(probes[chosen], precision)
+    scores = model.scorer.scores(matrix)
+    if precision.name == "int":
+        expected, slack = np.round(scores * scale), np.ceil(error * scale) + 1
+    else:
+        # Rounding the expected score to a float adds to the error.
+        expected = scores.astype(precision.dtype)
+        slack = precision.neighbours(error + np.abs(expected - scores).max() * 2)[1]
+    classes = sure_classes(model, scores, error) if model.classes else np.full(len(matrix), -1)
+    return {
+        "n_rows": len(matrix),
+        "rows": number_table(to_inputs(matrix, model.features, precision), precision.type),
+        "expected": number_table(expected, precision.type),
+        "classes": table("long", 4, list(map(str, classes.tolist()))),
+        "slack": literal(float(slack), precision.type),
+    }

@@ -22,6 +22,7 @@ _HOMES = {
     "simplify": "api.rules",
     "to_sql": "api.outputs",
     "to_python": "api.outputs",
+    "to_c": "api.outputs",
     "to_onnx": "api.outputs",
     "to_dot": "api.outputs",
     "export": "api.outputs",

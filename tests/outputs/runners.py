@@ -7,10 +7,11 @@ from contextlib import closing
 
 import onnx
 from support.hard_rows import hard_rows
-from support.needs import need_module
+from support.needs import need_module, need_program
 from support.reference import assert_same_columns, expected_columns
 
 import treerules as tr
+from treerules.analysis.verify.compiled import Predictor
 from treerules.analysis.verify.engines import DuckDB, SQLite
 from treerules.analysis.verify.runners import run_onnx, run_python, run_sql
 
@@ -25,6 +26,12 @@ def rules(model, rows):
 
 def python(model, rows):
     return run_python(model, tr.to_python(model), columns_of(model, rows))
+
+
+def c(model, rows):
+    need_program("cc")
+    code = tr.to_c(model)
+    return Predictor("model", code.header, code.source).run(model, columns_of(model, rows))
 
 
 def onnxruntime(model, rows):
@@ -45,6 +52,7 @@ def sql_on(engine_class):
 RUNNERS = {
     "rules": rules,
     "python": python,
+    "c": c,
     "onnx": onnxruntime,
     "sqlite": sql_on(SQLite),
     "duckdb": sql_on(DuckDB),

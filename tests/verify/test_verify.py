@@ -32,7 +32,9 @@ def _runtime():
 def test_right_outputs_pass_at_every_reachable_leaf(name):
     found = tr.verify(zoo.MODELS[name]())
     assert found and [check.output for check in found.checks] == [*OUTPUTS, "sqlite", "duckdb"]
-    assert {(check.status, check.leaves) for check in found.checks} == {("passed", found.reachable_leaves)}
+    # Some leaves hold no float or no integer. tests/c covers those two outputs.
+    exact = [check for check in found.checks if check.output not in ("c-float", "c-int")]
+    assert {(check.status, check.leaves) for check in exact} == {("passed", found.reachable_leaves)}
 
 
 def test_rows_reach_every_leaf_by_the_plain_evaluator():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treerules.errors import TreeRulesError, suggestion
+from treerules.exporters.c.precision import COptions
 from treerules.exporters.formats import ExportOptions, files_for
 from treerules.exporters.sql.dialects import DEFAULT_DIALECT
 from treerules.exporters.sql.options import DEFAULT_TABLE, SqlOptions
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import onnx
 
     from treerules.analysis.verify.results import Verification
+    from treerules.exporters.c.code import CCode
 
 
 def to_sql(
@@ -52,6 +54,23 @@ def to_python(model: Any) -> str:
     return python.to_python(load(model))
 
 
+def to_c(
+    model: Any,
+    name: str = "model",
+    precision: str = "double",
+    *,
+    self_test: bool = False,
+    leaf_bits: int | None = None,
+) -> "CCode":
+    """The `.source` and `.header` of a C99 predictor, to be saved as `name`.c and `name`.h.
+
+    `precision` is "double", "float" or "int". With `self_test`, `.self_test` is a program that checks a build.
+    """
+    from treerules.exporters.c import code
+
+    return code.to_c(load(model), name, COptions(precision, self_test, leaf_bits))
+
+
 def to_onnx(model: Any, missing: str | None = None) -> "onnx.ModelProto":
     """An ONNX graph in float64. `missing` is the text that stands for a missing category, "" by default."""
     from treerules.exporters import onnx
@@ -69,16 +88,18 @@ def to_dot(model: Any, tree: int = 1, max_depth: int | None = None) -> "graphviz
 def export(model: Any, *paths: PathLike, **options: Any) -> list[Path]:
     """Write a model to each path, in the format of its suffix, and return the files written.
 
-    The options are those of `to_sql`, `to_onnx` and `to_dot`. If any file fails, none is written.
+    The options are those of `to_sql`, `to_c`, `to_onnx` and `to_dot`. If any file fails, none is written.
     """
-    sql_names = [field.name for field in fields(SqlOptions)]
-    known = [*sql_names, *(field.name for field in fields(ExportOptions) if field.name != "sql")]
-    _refuse_unknown("export", options, known)
+    sql_names, c_names, names = (
+        [own.name for own in fields(kind)] for kind in (SqlOptions, COptions, ExportOptions)
+    )
+    _refuse_unknown("export", options, [*sql_names, *c_names, *(set(names) - {"sql", "c"})])
     if not paths:
         raise TreeRulesError("export needs at least one file to write.")
     given = {name: value for name, value in options.items() if value is not None}
     sql = SqlOptions(**{name: given.pop(name) for name in sql_names if name in given})
-    files = files_for(load(model), map(Path, paths), ExportOptions(sql, **given))
+    c = COptions(**{name: given.pop(name) for name in c_names if name in given})
+    files = files_for(load(model), map(Path, paths), ExportOptions(sql, c, **given))
     write_files(files)
     return list(files)
 

@@ -55,6 +55,18 @@ def command(
     ] = None,
     column: Column = None,
     max_bytes: MaxBytes = None,
+    precision: Annotated[
+        str,
+        typer.Option(
+            metavar="TYPE", help="C: the inputs' type: double, or float or int for a microcontroller."
+        ),
+    ] = "double",
+    leaf_bits: Annotated[
+        int | None, typer.Option(help="C: bits for each leaf value of an ensemble, under float and int.")
+    ] = None,
+    self_test: Annotated[
+        bool, typer.Option("--self-test", help="C: also write a main that checks a build.")
+    ] = False,
     missing: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="ONNX: the text for a missing category. Empty by default."),
@@ -69,11 +81,12 @@ def command(
 
     \b
     Examples:
-      treerules export credit.rules -o credit.py -o credit.onnx -o credit.png
+      treerules export credit.rules -o credit.py -o credit.c -o credit.onnx -o credit.png
       treerules export credit.rules -o credit.sql --dialect postgres --table loans.applicants --keep id
       treerules export credit.rules -o models/scored.sql --dialect snowflake --form dbt --table applicants
     """
     protect_inputs(output, [model], overwrite)
+    notes: list[str] = []
     written = export(
         model,
         *output,
@@ -85,6 +98,10 @@ def command(
         result=result,
         columns=column_map(column),
         max_bytes=max_bytes,
+        precision=precision,
+        leaf_bits=leaf_bits,
+        self_test=self_test,
+        on_note=notes.append,
         missing=missing,
         tree=tree,
         max_depth=max_depth,
@@ -92,3 +109,5 @@ def command(
     for path in written:
         is_sql = path.suffix.lower() == ".sql"
         say(f"Wrote {path}" + (f" (dialect {dialect}, reading the table {table})" if is_sql else ""))
+    for note in notes:
+        say(note)

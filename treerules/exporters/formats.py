@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from treerules.errors import TreeRulesError
+from treerules.exporters.c.precision import COptions
 from treerules.exporters.sql.options import SqlOptions
 from treerules.model import Model
 
@@ -16,9 +17,11 @@ class ExportOptions:
     """Each format reads its own."""
 
     sql: SqlOptions = field(default_factory=SqlOptions)
+    c: COptions = field(default_factory=COptions)
     missing: str | None = None
     tree: int = 1
     max_depth: int | None = None
+    on_note: Callable[[str], None] | None = None
 
 
 def _rules(model: Model, path: Path, options: ExportOptions) -> Files:
@@ -45,6 +48,19 @@ def _python(model: Model, path: Path, options: ExportOptions) -> Files:
     return {path: to_python(model)}
 
 
+def _c(model: Model, path: Path, options: ExportOptions) -> Files:
+    from treerules.exporters.c.code import to_c
+
+    code = to_c(model, path.stem, options.c)
+    if options.on_note:
+        error = "" if options.c.precision == "double" else f"; the error of a score is at most {code.error}"
+        options.on_note(
+            f"{path}: {code.table_bytes:,} bytes of tables, {code.stack_bytes:,} of stack at most{error}"
+        )
+    files: Files = {path: code.source, path.with_suffix(".h"): code.header}
+    return files | ({path.with_stem(f"{path.stem}_self_test"): code.self_test} if code.self_test else {})
+
+
 def _onnx(model: Model, path: Path, options: ExportOptions) -> Files:
     from treerules.exporters.onnx import to_onnx
 
@@ -63,6 +79,7 @@ FORMATS: dict[str, Callable[[Model, Path, ExportOptions], Files]] = {
     ".npz": _npz,
     ".sql": _sql,
     ".py": _python,
+    ".c": _c,
     ".onnx": _onnx,
     ".dot": _diagram,
     ".svg": _diagram,

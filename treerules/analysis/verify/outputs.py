@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from treerules.analysis.verify.compiled import Predictor, usable_rows
 from treerules.analysis.verify.engines import LOCAL_ENGINES, SERVER_DIALECTS, Columns, Engine, NotRun
 from treerules.analysis.verify.results import Tolerance
 from treerules.analysis.verify.rows import finite
 from treerules.analysis.verify.runners import run_model, run_onnx, run_python, run_sql
 from treerules.errors import TreeRulesError, suggestion
+from treerules.exporters.c.code import to_c
+from treerules.exporters.c.precision import PRECISIONS, COptions
 from treerules.exporters.python import to_python
 from treerules.exporters.sql.dialects import DIALECTS, dialect_name
 from treerules.exporters.sql.forms import Sql
@@ -53,9 +56,20 @@ def _onnx(model: Model, columns: Columns) -> Columns:
     return run_onnx(model, to_onnx(model).SerializeToString(), columns)
 
 
+def _c(precision: str) -> Output:
+    def run(model: Model, columns: Columns) -> Columns:
+        code = to_c(model, "model", COptions(precision))
+        return Predictor("model", code.header, code.source).run(model, columns)
+
+    return Output(run, usable_rows(PRECISIONS[precision]))
+
+
 OUTPUTS = {
     "rules": Output(_rules),
     "python": Output(lambda model, columns: run_python(model, to_python(model), columns)),
+    "c": _c("double"),
+    "c-float": _c("float"),
+    "c-int": _c("int"),
     "onnx": Output(_onnx),
 }
 
@@ -90,6 +104,11 @@ def sql_output(sql: SqlOptions, server: Engine | None = None, written: Sql | Non
 def _python_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
     source = read_text(path)
     return Output(lambda model, columns: run_python(model, source, columns))
+
+
+def _c_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
+    predictor = Predictor(path.stem, read_text(path.with_suffix(".h")), read_text(path))
+    return Output(predictor.run, usable_rows(predictor.precision))
 
 
 def _onnx_file(path: Path, sql: SqlOptions, server: Engine | None) -> Output:
@@ -133,6 +152,7 @@ def _other_model(other: Model) -> Output:
 FILE_OUTPUTS = {
     ".sql": _sql_file,
     ".py": _python_file,
+    ".c": _c_file,
     ".onnx": _onnx_file,
     ".rules": _rules_file,
     ".npz": _npz_file,

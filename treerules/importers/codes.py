@@ -1,0 +1,60 @@
+"""Categories that a library knows by their codes, with or without a list of names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treerules.errors import TreeRulesError
+from treerules.importers.common import as_categories
+from treerules.importers.folding import Derived, Step, fold
+from treerules.importers.forest import Array, Forest, nodes_by_feature
+from treerules.model import Model
+from treerules.schema import Feature
+
+
+def look_up(table: Mapping[Any, Any], unseen: Any, blank: Any) -> Step:
+    def step(values: Array) -> Array:
+        return np.array([blank if x != x else table.get(x, unseen) for x in values.tolist()], float)
+
+    return step
+
+
+def model_with_codes(
+    forest: Forest,
+    features: Sequence[Feature],
+    names: Mapping[int, Sequence[Any]],
+    seen: Mapping[int, Sequence[int]],
+    unseen: float = np.nan,
+    **rest: Any,
+) -> Model:
+    """A Model from a forest whose sets hold a library's own codes.
+
+    A feature in `names` is read by name, and any other name has the code `unseen`. Without names, the
+    categories are the codes that some set holds, and those that were `seen` in training.
+    """
+    features = list(features)
+    sets_of = {
+        index: [node for node in nodes.tolist() if node in forest.sets]
+        for index, nodes in (nodes_by_feature(forest) if forest.sets else {}).items()
+    }
+    for index in {*seen, *(index for index, nodes in sets_of.items() if nodes)}:
+        nodes = sets_of.get(index, [])
+        known = np.array(seen.get(index, ()), np.int64)
+        codes = np.unique(np.concatenate([known, *(forest.sets[node] for node in nodes)]))
+        for node in nodes:
+            forest.sets[node] = codes.searchsorted(forest.sets[node])
+        features[index] = Feature(features[index].name, "category", tuple(codes.tolist()))
+    model = Model(tuple(features), forest.trees(), **rest)
+    if not names:
+        return model
+    columns = [Derived(index) for index in range(len(features))]
+    for index, listed in names.items():
+        if len(set(listed)) < len(listed):
+            raise TreeRulesError(f"Feature {features[index].name!r} lists one of its categories twice.")
+        step = look_up({name: code for code, name in enumerate(listed)}, unseen, np.nan)
+        columns[index] = replace(
+            columns[index].then(step), role="coded", categories=as_categories(listed) or tuple(listed)
+        )
+    return fold(model, columns, [feature.name for feature in features])

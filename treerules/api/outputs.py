@@ -136,7 +136,7 @@ def verify(
     names = [*OUTPUTS, "sqlite", "duckdb"] if everything else outputs or ()
     chosen = dict(named_output(name, options) for name in ([names] if isinstance(names, str) else names))
     if everything:
-        chosen |= sources.source_outputs(model)
+        chosen |= sources.source_outputs(model, loaded)
     with nullcontext() if database is None else closing(urls.connect(database)) as server:
         if server is not None:
             chosen[server.dialect] = sql_output(options, server)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from treerules import __version__
+from treerules.cli.options import with_trust_pickle
 from treerules.errors import TreeRulesError
 
 # Each is a module of this package with a function `command`, whose docstring is its help.
@@ -44,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     app.callback()(_program)
     # Only the command that runs is imported, which keeps the start quick.
     for name in arguments[:1] if arguments[:1] and arguments[0] in COMMANDS else COMMANDS:
-        app.command(name)(import_module(f"treerules.cli.{name}").command)
+        app.command(name)(with_trust_pickle(import_module(f"treerules.cli.{name}").command))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8")

@@ -5,14 +5,17 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from treerules.data.options import DEFAULT_BLANKS, ReadOptions
 from treerules.errors import TreeRulesError
+from treerules.importers.foreign import TRUST_PICKLE
 
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .rules or .npz file.")]
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A .rules or .npz file, or another library's model file.")
+]
 DataFile = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
 ]
@@ -44,6 +47,33 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     shared = [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in added.items()]
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {**command.__annotations__, **added}
+    return run
+
+
+def with_trust_pickle(command: Callable[..., None]) -> Callable[..., None]:
+    """Give --trust-pickle to a command that has an argument named MODEL, OLD or NEW."""
+    own = list(inspect.signature(command).parameters.values())
+    details = (detail for parameter in own for detail in get_args(parameter.annotation))
+    if not any(
+        getattr(detail, "metavar", None) in ("MODEL", "OLD", "NEW")
+        for detail in details
+        if isinstance(detail, typer.models.ArgumentInfo)
+    ):
+        return command
+
+    @functools.wraps(command)
+    def run(trust_pickle: bool, **arguments: Any) -> None:
+        token = TRUST_PICKLE.set(trust_pickle)
+        try:
+            command(**arguments)
+        finally:
+            TRUST_PICKLE.reset(token)
+
+    text = "Open a pickle or joblib file. It can run any code, so use this only on files that you trust."
+    kind = Annotated[bool, typer.Option("--trust-pickle", help=text)]
+    added = inspect.Parameter("trust_pickle", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=kind)
+    run.__signature__ = inspect.Signature([*own, added])  # type: ignore[attr-defined]
+    run.__annotations__ = {**command.__annotations__, "trust_pickle": kind}
     return run
 
 

@@ -93,6 +93,10 @@ def _positions(table: Table, features: Sequence[Feature]) -> Sequence[int]:
                 f"The array has {table.n_columns} columns, but the model reads {len(wanted)}: {listing(wanted)}."
             )
         return range(len(wanted))
+    if not set(names).issuperset(wanted):
+        # LightGBM writes each space in a name as an underscore.
+        lacking = set(wanted) - set(names)
+        names = [joined if (joined := name.replace(" ", "_")) in lacking else name for name in names]
     position = {name: index for index, name in enumerate(names)}
     if absent := [name for name in wanted if name not in position]:
         hint = suggestion(absent[0], set(names) - set(wanted))

@@ -19,7 +19,7 @@ from treerules.data.sources import Chunk, display_name, open_source
 from treerules.data.spelling import flags
 from treerules.errors import TreeRulesError
 from treerules.files import PathLike
-from treerules.schema import Feature, Target
+from treerules.schema import Feature, Target, default_names
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|合计|总计", re.IGNORECASE)
 
@@ -57,12 +57,31 @@ class DataFile:
         return Chunk(pa.concat_tables(tables), np.concatenate(rows))
 
     def locate(self, features: Sequence[Feature]) -> list[int]:
+        wanted = [feature.name for feature in features]
+        if (
+            wanted
+            and wanted == default_names(len(wanted))
+            and all(self.columns.find(n) is None for n in wanted)
+        ):
+            return self._by_position(len(wanted))
         positions = [self.columns.require(feature.name) for feature in features]
         taken: dict[int, str] = {}
         for position, feature in zip(positions, features, strict=True):
             if (other := taken.setdefault(position, feature.name)) != feature.name:
                 raise TreeRulesError(f"{self.where} needs a column each for {other!r} and {feature.name!r}.")
         return positions
+
+    def _by_position(self, count: int) -> list[int]:
+        """A model that was fitted on an array has no names to match."""
+        if len(self.names) != count:
+            raise TreeRulesError(
+                f"The model has no feature names, so it reads {count} columns by position, but {self.where} has "
+                f"{len(self.names)}. Keep only those columns, or name them x0 to x{count - 1}."
+            )
+        is_number = re.compile(r"[-+]?[.,]?\d[-+\d.,eE]*").fullmatch
+        if any(map(is_number, self.names)) and list(self.names) != list(map(str, range(count))):
+            raise TreeRulesError(f"{self.where} starts with numbers. Add a first row of column names.")
+        return list(range(count))
 
     def typed(self, chunk: Chunk, features: Sequence[Feature]) -> Any:
         """The features' columns, under their names and of their kinds."""

@@ -77,7 +77,7 @@ def read_foreign(kind: str, content: bytes, where: str, data: Any = None) -> Mod
         if "features_info" in document:
             from treerules.importers.catboost import read_catboost
 
-            return read_catboost(document)
+            return read_catboost(document, data)
         from treerules.importers.xgboost import read_xgboost
 
         return read_xgboost(document, data)

@@ -104,6 +104,15 @@ class Forest:
             raise TreeRulesError("A tree is damaged: a child is out of range, shared, or part of a cycle.")
         return levels
 
+    def owners(self, levels: list[Array]) -> Array:
+        """The tree of each node; -1 where no root leads to it."""
+        owner = np.full(len(self.feature), -1)
+        owner[self.roots] = np.arange(len(self.roots))
+        for level in levels:
+            branches = level[self.feature[level] != LEAF]
+            owner[self.left[branches]] = owner[self.right[branches]] = owner[branches]
+        return owner
+
     def trees(self) -> tuple[Tree, ...]:
         """Each tree's nodes are numbered level by level."""
         if self.ranges:
@@ -151,10 +160,7 @@ class Forest:
         """Give each branch the weight and mean value of its leaves; return the nodes tree by tree."""
         levels = self.levels()
         branches = [level[self.feature[level] != LEAF] for level in levels]
-        owner = np.zeros(len(self.feature), np.int64)
-        owner[self.roots] = np.arange(len(self.roots))
-        for level in branches:
-            owner[self.left[level]] = owner[self.right[level]] = owner[level]
+        owner = self.owners(levels)
         self.weight[~((self.weight >= 0) & (self.weight < np.inf))] = np.nan
         for level in reversed(branches):
             left, right = self.left[level], self.right[level]

@@ -41,3 +41,14 @@ def rmse(predicted: NDArray[Any], actual: NDArray[Any]) -> Estimate:
 def r_squared(predicted: NDArray[Any], actual: NDArray[Any]) -> float:
     variance = float(actual.var())
     return 1 - float(((predicted - actual) ** 2).mean()) / variance if variance else math.nan
+
+
+def auc(score: NDArray[Any], positive: NDArray[np.bool_]) -> float:
+    """The chance that a positive row scores above a negative one, a tie counting half."""
+    negatives, positives = np.sort(score[~positive]), np.sort(score[positive])
+    if not len(negatives) or not len(positives):
+        return math.nan
+    beaten = (
+        negatives.searchsorted(positives, "left").sum() + negatives.searchsorted(positives, "right").sum()
+    )
+    return float(beaten / (2 * len(negatives) * len(positives)))

@@ -1,24 +1,48 @@
 """`treerules fit`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from enum import StrEnum
+from typing import Annotated
 
 import typer
 
+from treerules.cli.algorithms import Algorithm, fit_and_score, make_estimator
 from treerules.cli.options import DataFile, Overwrite, protect_inputs, reads_data, say
-from treerules.cli.training import Categories, Drop, Seed, TargetName, TaskChoice, read_dataset, save_model
+from treerules.cli.training import (
+    Categories,
+    Criterion,
+    Drop,
+    Folds,
+    Jobs,
+    ModelOutput,
+    Seed,
+    TargetName,
+    TaskChoice,
+    check_model_name,
+    read_dataset,
+    save_model,
+    score_line,
+)
 from treerules.data.options import ReadOptions
+from treerules.errors import TreeRulesError
 
 _MOST_RULES_SHOWN = 100
+
+
+class Pruning(StrEnum):
+    cross_validation = "cross-validation"
+    reduced_error = "reduced-error"
+    early_stop = "early-stop"
+    error_based = "error-based"
 
 
 @reads_data
 def command(
     data: DataFile,
     target: TargetName,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .rules or .npz file to save.")
-    ] = None,
+    output: ModelOutput = None,
+    algorithm: Annotated[
+        Algorithm, typer.Option(case_sensitive=False, help="How to learn.")
+    ] = Algorithm.CART,
     task: TaskChoice = None,
     drop: Drop = None,
     category: Categories = None,
@@ -29,15 +53,23 @@ def command(
     min_samples_leaf: Annotated[
         int | None, typer.Option(min=1, help="The fewest rows in a rule. By default it grows with the table.")
     ] = None,
-    criterion: Annotated[
-        str | None,
-        typer.Option(
-            help="gini, entropy or error for classes; squared_error, absolute_error or poisson for numbers."
-        ),
+    criterion: Criterion = None,
+    prune: Annotated[
+        bool, typer.Option(help="Prune cart by cross-validation, and c45 by its own method.")
+    ] = True,
+    pruning: Annotated[
+        Pruning | None, typer.Option(help="How to prune cart, id3, chaid or extra-tree.")
     ] = None,
-    prune: Annotated[bool, typer.Option(help="Choose the size by cross-validation.")] = True,
-    folds: Annotated[int, typer.Option(min=2, help="Folds of the cross-validation.")] = 10,
+    trees: Annotated[
+        int | None, typer.Option(min=1, help="Trees in an ensemble, or boosting rounds of c45.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Any parameter of the estimator. Repeat for more."),
+    ] = None,
+    folds: Folds = 10,
     seed: Seed = 0,
+    jobs: Jobs = 1,
     overwrite: Overwrite = False,
     *,
     reading: ReadOptions,
@@ -48,35 +80,40 @@ def command(
     Examples:
       treerules fit credit.csv --target Status -o credit.rules
       treerules fit houses.xlsx --target price --drop address --max-rules 12
+      treerules fit credit.csv --target Status --algorithm c45 --set confidence=0.1
+      treerules fit credit.csv --target Status --algorithm random-forest -o forest.npz
     """
     from treerules.cli.progress import working
-    from treerules.cli.training import check_model_name, score_line
-    from treerules.learn.auto import cautious_options
-    from treerules.learn.cart import Cart
-    from treerules.learn.cross_validation import prune_by_cross_validation
+    from treerules.learn.auto import cautious_options, fit_cautiously
     from treerules.rules.writer import write_rules
 
     protect_inputs([output], [data], overwrite)
     check_model_name(output)
+    if pruning and not prune:
+        raise TreeRulesError("--pruning and --no-prune contradict each other.")
     dataset = read_dataset(data, reading, target, task, drop, category)
-    options = cautious_options(
-        dataset.n_rows,
-        criterion=criterion,
-        max_depth=max_depth,
-        min_samples_leaf=min_samples_leaf,
-        max_leaf_nodes=None if prune else max_rules,
-    )
+    bounds = {"criterion": criterion, "max_depth": max_depth, "min_samples_leaf": min_samples_leaf}
+    usual = algorithm == Algorithm.CART and pruning in (None, Pruning.cross_validation)
     with working("Learning") as advance:
-        cart = Cart(dataset)
-
-        def grow(weight: Any) -> Any:
-            return cart.grow(options, weight).tree
-
-        result = prune_by_cross_validation(grow, dataset, None, folds, seed, max_rules, prune, advance)
-    model = cart.model(result.tree)
+        if usual and not settings and trees is None:
+            options = cautious_options(dataset.n_rows, **bounds, max_leaf_nodes=None if prune else max_rules)
+            model, result = fit_cautiously(dataset, options, folds, seed, max_rules, prune, advance)
+            predicted = result.held_out.argmax(axis=1) * 1.0 if dataset.has_classes else result.held_out[:, 0]
+            score = score_line(dataset, predicted, result.folds)
+        else:
+            pruning = Pruning.cross_validation if usual and prune else pruning
+            chosen = {"max_rules": max_rules, "trees": trees, "pruning": pruning and pruning.name}
+            chosen_too = {"seed": seed, "jobs": jobs, "prune": prune}
+            estimator = make_estimator(
+                algorithm, dataset.has_classes, bounds | chosen | chosen_too, settings or []
+            )
+            model, score = fit_and_score(estimator, dataset, folds, seed, advance)
     save_model(model, output)
-    if output is None or model.n_rules <= _MOST_RULES_SHOWN:
-        print(write_rules(model), end="")
-    print(f"\n# {model.n_rules:,} {'rule' if model.n_rules == 1 else 'rules'}. {score_line(dataset, result)}")
+    if model.n_rules <= _MOST_RULES_SHOWN or (output is None and model.is_rule_set):
+        print(write_rules(model))
+    size = f"{model.n_rules:,} {'rule' if model.n_rules == 1 else 'rules'}"
+    print(f"# {size}{f' in {len(model.trees):,} trees' if len(model.trees) > 1 else ''}. {score}")
     if output is not None:
         say(f"Wrote {output}.")
+    elif model.n_rules > _MOST_RULES_SHOWN and not model.is_rule_set:
+        say("The ensemble is too long to print. Save it with -o model.npz.")

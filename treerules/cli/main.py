@@ -11,7 +11,20 @@ from treerules.cli.options import with_trust_pickle
 from treerules.errors import TreeRulesError
 
 # Each is a module of this package with a function `command`, whose docstring is its help.
-COMMANDS = ("fit", "show", "export", "predict", "verify", "check", "diff", "refit", "simplify")
+COMMANDS = (
+    "fit",
+    "show",
+    "export",
+    "predict",
+    "verify",
+    "check",
+    "diff",
+    "refit",
+    "simplify",
+    "evaluate",
+    "tune",
+    "splits",
+)
 
 _UNUSABLE_INPUT = 2
 

@@ -1,9 +1,12 @@
 """What the commands that learn from a table share."""
 
+import json
+import math
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 from treerules.analysis.metrics import accuracy, r_squared, rmse
@@ -12,9 +15,9 @@ from treerules.data.options import ReadOptions
 from treerules.errors import TreeRulesError
 from treerules.files import write_files
 from treerules.model import Model
+from treerules.tree import Floats
 
 if TYPE_CHECKING:
-    from treerules.learn.cross_validation import Validated
     from treerules.learn.dataset import Dataset
 
 
@@ -35,6 +38,16 @@ Categories = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Folds = Annotated[int, typer.Option(min=2, help="Folds of the cross-validation.")]
+Jobs = Annotated[int, typer.Option(help="Threads to use; -1 for one per processor.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ModelOutput = Annotated[Path | None, typer.Option("--output", "-o", help="A .rules or .npz file to save.")]
+Criterion = Annotated[
+    str | None,
+    typer.Option(
+        help="gini, entropy or error for classes; squared_error, absolute_error or poisson for numbers."
+    ),
+]
 
 
 def read_dataset(
@@ -44,13 +57,15 @@ def read_dataset(
     task: Task | None,
     drop: list[str] | None,
     category: list[str] | None,
+    keep_all: bool = False,
 ) -> "Dataset":
     from treerules.data.reader import read_for_learning
     from treerules.learn.auto import prepare
 
     columns, answers = read_for_learning(data, reading, [target], drop or (), category or ())
     ((name, column),) = answers.items()
-    return prepare(columns, name, column, None if task is None else task == Task.classification, say)
+    as_classes = None if task is None else task == Task.classification
+    return prepare(columns, name, column, as_classes, say, list(columns) if keep_all else ())
 
 
 def check_model_name(output: Path | None) -> None:
@@ -60,21 +75,54 @@ def check_model_name(output: Path | None) -> None:
         )
 
 
-def save_model(model: Model, output: Path | None) -> None:
+def model_file(model: Model, output: Path | None) -> dict[Path, str | bytes]:
     from treerules.npz import to_npz
     from treerules.rules.writer import write_rules
 
-    if output is not None:
-        write_files({output: to_npz(model) if output.suffix.lower() == ".npz" else write_rules(model)})
+    if output is None:
+        return {}
+    return {output: to_npz(model) if output.suffix.lower() == ".npz" else write_rules(model)}
 
 
-def score_line(data: "Dataset", result: "Validated") -> str:
-    if result.folds < 2:
+def save_model(model: Model, output: Path | None) -> None:
+    write_files(model_file(model, output))
+
+
+def plain_value(text: str) -> Any:
+    """A value typed on the command line: JSON where it is that, else the text itself."""
+    words = {"none": None, "true": True, "false": False}
+    for read in (lambda own: words[own.lower()], json.loads, float):
+        try:
+            return read(text)
+        except (KeyError, ValueError, RecursionError):
+            pass
+    return text
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def figure(value: float, digits: int = 3, significant: bool = False) -> str:
+    """A dash stands for NaN."""
+    if not math.isfinite(value):
+        return "-"
+    if not significant:
+        return f"{value:.{digits}f}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def score_line(data: "Dataset", predicted: Floats, folds: int | None) -> str:
+    """`predicted` has each row's held-out class or number, or NaN. Without `folds` it is out of bag."""
+    scored = ~np.isnan(predicted)
+    if not scored.any() or folds == 1:
         return "There are too few rows to cross-validate."
-    actual, method = data.y[:, 0], f"{result.folds} folds of {data.n_rows:,} rows"
+    predicted, actual = predicted[scored], data.y[scored, 0]
+    kind, rows = "Cross-validated" if folds else "Out-of-bag", f"{len(actual):,} rows"
+    method = f"{folds} folds of {rows}" if folds else rows
     if data.has_classes:
-        value, low, high = accuracy(result.held_out.argmax(axis=1), actual)
-        return f"Cross-validated accuracy {value:.3f} (95% interval {low:.3f} to {high:.3f}; {method})."
-    value, low, high = rmse(result.held_out[:, 0], actual)
-    explained = r_squared(result.held_out[:, 0], actual)
-    return f"Cross-validated RMSE {value:.4g} (95% interval {low:.4g} to {high:.4g}; {method}), R² {explained:.3f}."
+        value, low, high = map(figure, accuracy(predicted, actual))
+        return f"{kind} accuracy {value} (95% interval {low} to {high}; {method})."
+    value, low, high = (figure(own, 4, significant=True) for own in rmse(predicted, actual))
+    explained = figure(r_squared(predicted, actual))
+    return f"{kind} RMSE {value} (95% interval {low} to {high}; {method}), R² {explained}."

@@ -1,5 +1,7 @@
 """What every estimator shares: it fits a Model, and answers with it."""
 
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
@@ -23,10 +25,16 @@ class NotFitted(TreeRulesError, NotFittedError):
 class TreeEstimator(BaseEstimator):
     """A subclass gives `_learn`, which sets its own fitted attributes, and `_make_model`."""
 
+    # The command line sets this, to hear the share of the work that is done.
+    _progress: Callable[[float], None] | None = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array or a pandas, Polars or Arrow table. Text columns and blanks need no preparation."""
-        data, weight = self._training_data(X, y, sample_weight)
-        self._learn(data, weight)
+        return self.fit_dataset(to_dataset(X, y, isinstance(self, ClassifierMixin)), sample_weight)
+
+    def fit_dataset(self, data: Dataset, sample_weight: Any = None) -> Self:
+        """`fit`, for rows that are already encoded."""
+        self._learn(data, row_weights(data, sample_weight, self._class_weight()))
         self._remember(data)
         return self
 
@@ -52,7 +60,10 @@ class TreeEstimator(BaseEstimator):
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Floats | None]:
         data = to_dataset(X, y, isinstance(self, ClassifierMixin))
-        return data, row_weights(data, sample_weight, getattr(self, "class_weight", None))
+        return data, row_weights(data, sample_weight, self._class_weight())
+
+    def _class_weight(self) -> Any:
+        return getattr(self, "class_weight", None)
 
     def _remember(self, data: Dataset) -> None:
         # The model is made on first use, which must not add an attribute.
@@ -109,6 +120,22 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
 class Regressor(RegressorMixin, TreeEstimator):
     pass
+
+
+class ManyTargets(TreeEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = True
+        return tags
+
+
+def with_defaults(init: Any, **defaults: Any) -> Any:
+    """A copy of an `__init__` in which some keywords have other defaults."""
+    copy = FunctionType(init.__code__, init.__globals__, init.__name__, init.__defaults__)
+    copy.__kwdefaults__, copy.__annotations__ = init.__kwdefaults__ | defaults, init.__annotations__
+    return copy
 
 
 def seed_from(random_state: Any) -> int:

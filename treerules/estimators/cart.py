@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from treerules.estimators.base import Classifier, Regressor, seed_from
+from treerules.estimators.base import Classifier, ManyTargets, Regressor, seed_from, with_defaults
 from treerules.estimators.single_tree import SingleTree
-from treerules.learn.cart import Cart, Grown
+from treerules.learn.cart import Cart
 from treerules.learn.dataset import Dataset
+from treerules.learn.learner import CartLearner, Learner
 from treerules.learn.options import CartOptions
 from treerules.learn.pruning import weakest_links
-from treerules.tree import LEAF, Floats
+from treerules.tree import LEAF
 
 _OPTION_NAMES = tuple(field.name for field in fields(CartOptions))
 
@@ -24,42 +25,32 @@ def cart_options(estimator: Any) -> CartOptions:
     )
 
 
-class CartEstimator(SingleTree):
+class CartEstimator(ManyTargets, SingleTree):
     random_state: Any
     n_jobs: int | None
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Each `ccp_alpha` at which the tree gets smaller, with the impurity of its leaves there."""
         data, weight = self._training_data(X, y, sample_weight)
-        grown = self._grow(Cart(data, once=True), replace(cart_options(self), ccp_alpha=0.0), weight)
+        grown = Cart(data, once=True).grow(replace(cart_options(self), ccp_alpha=0.0), weight, self._seed())
         tree, links = grown.tree, weakest_links(grown.tree, grown.gain)
         whole = (grown.impurity * tree.weight)[tree.feature == LEAF].sum() / tree.weight[0]
         return Bunch(
             ccp_alphas=np.append(0, links.step_alpha), impurities=np.append(whole, links.step_gain).cumsum()
         )
 
-    def _learn(self, data: Dataset, weight: Floats | None) -> None:
+    def _learner(self, data: Dataset, once: bool = False) -> Learner:
         options = cart_options(self)
-        cart = Cart(data, once=True, n_jobs=self.n_jobs)
-        self._grown, self._features, self._targets = (
-            self._grow(cart, options, weight),
-            cart.features,
-            data.targets,
-        )
-        self.max_features_ = options.features_per_node(len(data.features))
+        return CartLearner(Cart(data, once, self.n_jobs), options)
 
-    def _grow(self, cart: Cart, options: CartOptions, weight: Floats | None) -> Grown:
+    def _seed(self) -> int | None:
+        options = cart_options(self)
         draws = options.splitter == "random" or options.max_features is not None
-        return cart.grow(
-            options, weight, seed_from(self.random_state) if draws or self.random_state is not None else None
-        )
+        return seed_from(self.random_state) if draws else super()._seed()
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        if tags.classifier_tags:
-            tags.classifier_tags.multi_label = True
-        return tags
+    def _remember(self, data: Dataset) -> None:
+        super()._remember(data)
+        self.max_features_ = cart_options(self).features_per_node(len(data.features))
 
 
 class DecisionTreeClassifier(Classifier, CartEstimator):
@@ -67,6 +58,8 @@ class DecisionTreeClassifier(Classifier, CartEstimator):
 
     It also splits on subsets of categories, and has the criterion `error`. A node whose impurity is at
     most `min_impurity_split` is a leaf. Without a `random_state`, the first of equally good features wins.
+    `pruning` is "cross_validation" or "error_based"; or, on a `validation_fraction` of the rows that is
+    held out, "reduced_error" or "early_stop".
     """
 
     def __init__(
@@ -86,6 +79,8 @@ class DecisionTreeClassifier(Classifier, CartEstimator):
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.25,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -110,6 +105,20 @@ class DecisionTreeRegressor(Regressor, CartEstimator):
         min_impurity_split: float = 0.0,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
+        pruning: str | None = None,
+        validation_fraction: float = 0.25,
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
+
+
+class ExtraTreeClassifier(DecisionTreeClassifier):
+    """A tree that tries one random cut for each drawn feature."""
+
+    __init__ = with_defaults(DecisionTreeClassifier.__init__, splitter="random", max_features="sqrt")
+
+
+class ExtraTreeRegressor(DecisionTreeRegressor):
+    """A tree for numbers that tries one random cut for each feature."""
+
+    __init__ = with_defaults(DecisionTreeRegressor.__init__, splitter="random", max_features=1.0)

@@ -1,13 +1,16 @@
 """The fitted attributes and methods of an estimator that is one tree, as scikit-learn has them."""
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treerules.estimators.base import TreeEstimator
+from treerules.estimators.base import TreeEstimator, seed_from
 from treerules.learn.cart import Grown
+from treerules.learn.dataset import Dataset
+from treerules.learn.learner import Learner
+from treerules.learn.pruners import grow_pruned
 from treerules.model import Model
 from treerules.schema import Feature, Target
 from treerules.tree import LEAF, Floats
@@ -16,11 +19,35 @@ _UNDEFINED = -2
 
 
 class SingleTree(TreeEstimator):
-    """`_learn` sets these three."""
+    """A subclass gives `_learner`."""
 
     _grown: Grown
     _features: tuple[Feature, ...]
     _targets: tuple[Target, ...]
+
+    def _learner(self, data: Dataset, once: bool = False) -> Learner:
+        """With `once`, it will grow only one tree."""
+        raise NotImplementedError
+
+    def _seed(self) -> int | None:
+        state = getattr(self, "random_state", None)
+        return None if state is None else seed_from(state)
+
+    def _learn(self, data: Dataset, weight: Floats | None) -> None:
+        pruning, held_share = getattr(self, "pruning", None), getattr(self, "validation_fraction", 0.0)
+        learner = self._learner(data, once=pruning is None)
+        self._grown = grow_pruned(learner, pruning, weight, self._seed(), held_share)
+        self._features, self._targets = learner.features, data.targets
+
+    def _adopt(self, grown: Grown, data: Dataset) -> Self:
+        """Become fitted, with a tree that was grown elsewhere."""
+        self._grown, self._features, self._targets = grown, data.features, data.targets
+        self._remember(data)
+        return self
+
+    def _only_tree(self) -> Grown:
+        self._require_fitted()
+        return self._grown
 
     def _make_model(self) -> Model:
         return Model(self._features, (self._grown.tree,), self._targets)
@@ -34,7 +61,7 @@ class SingleTree(TreeEstimator):
         from scipy.sparse import csr_matrix
 
         nodes = self.apply(X)
-        tree = self._grown.tree
+        tree = self._only_tree().tree
         starts = np.append(0, (tree.node_depth[nodes] + 1).cumsum())
         visited, at = np.zeros(starts[-1], np.intp), starts[1:] - 1
         while len(nodes):
@@ -43,25 +70,20 @@ class SingleTree(TreeEstimator):
         return csr_matrix((np.ones_like(visited), visited, starts), (len(starts) - 1, tree.n_nodes))
 
     def get_depth(self) -> int:
-        self._require_fitted()
-        return self._grown.tree.depth
+        return self._only_tree().tree.depth
 
     def get_n_leaves(self) -> int:
-        self._require_fitted()
-        return self._grown.tree.n_leaves
+        return self._only_tree().tree.n_leaves
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the fall in impurity."""
-        self._require_fitted()
-        totals = np.bincount(self._grown.tree.feature + 1, self._grown.gain, self.n_features_in_ + 1)[1:]
-        return totals / (totals.sum() or 1)
+        return self._only_tree().importances(self.n_features_in_)
 
     @property
     def tree_(self) -> SimpleNamespace:
         """The arrays of scikit-learn's `tree_`. A split on categories has the threshold NaN."""
-        self._require_fitted()
-        tree, impurity, n_rows = self._grown
+        tree, impurity, n_rows, _ = self._only_tree()
         is_leaf = tree.feature == LEAF
         widths = np.array([len(target.classes) or 1 for target in self._targets])
         value = np.zeros((tree.n_nodes, len(widths), widths.max()))

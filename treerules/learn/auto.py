@@ -13,17 +13,20 @@ from treerules.data.labels import infer_feature, infer_target, labels_in, target
 from treerules.data.matrix import encode
 from treerules.errors import TreeRulesError
 from treerules.learn.cart import Cart
-from treerules.learn.cross_validation import prune_by_cross_validation
+from treerules.learn.cross_validation import Validated, prune_by_cross_validation
 from treerules.learn.dataset import Dataset
 from treerules.learn.options import CartOptions
+from treerules.learn.pruners import error_based
+from treerules.learn.pruning import cut_back
 from treerules.model import Model
 from treerules.schema import Feature, Target
-from treerules.tree import Floats
+from treerules.tree import Floats, Tree
 
 _MOST_WHOLE_CLASSES = 10
 _FEW_CATEGORIES = 12
 _LEAST_CATEGORY_ROWS = 10
 _MOST_CLASSES = 1000
+_TINY_TABLE = 20
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|uuid|no|nr|number|index)\.?$|^unnamed|^column 1$)|[a-z](Id|ID)$|[编序]号"
 )
@@ -135,5 +138,33 @@ def fit_matrix(
 ) -> Model:
     """A tree pruned by cross-validation."""
     data = Dataset(matrix, y, tuple(features), (target,))
-    cart, settings = Cart(data), cautious_options(data.n_rows, **options)
-    return cart.model(prune_by_cross_validation(lambda weight: cart.grow(settings, weight).tree, data).tree)
+    return fit_cautiously(data, cautious_options(data.n_rows, **options))[0]
+
+
+def fit_cautiously(
+    data: Dataset,
+    options: CartOptions,
+    folds: int = 10,
+    seed: int = 0,
+    max_leaves: int | None = None,
+    prune: bool = True,
+    progress: Callable[[float], None] | None = None,
+) -> tuple[Model, Validated]:
+    """A CART tree of the size that cross-validation chooses, and its held-out answers.
+
+    On a table of textbook size, one row swings a fold's score, and leaving it out changes the first
+    split. There C4.5's error-based pruning, which holds no row out, chooses the size.
+    """
+    cart, tiny = Cart(data), prune and data.has_classes and data.n_rows <= _TINY_TABLE
+
+    def grow(weight: Floats) -> Tree:
+        if not tiny:
+            return cart.grow(options, weight).tree
+        own = replace(options, min_samples_leaf=max(options.min_samples_leaf, 2), max_leaf_nodes=max_leaves)
+        tree = cart.grow(own, weight).tree
+        return cut_back(tree, error_based(tree))[0]
+
+    result = prune_by_cross_validation(
+        grow, data, None, folds, seed, max_leaves, prune and not tiny, progress
+    )
+    return cart.model(result.tree), result

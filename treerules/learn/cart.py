@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treerules import limits
-from treerules.errors import TreeRulesError
 from treerules.jit import flat
 from treerules.learn import state as kinds
 from treerules.learn.cells import (
@@ -19,7 +18,7 @@ from treerules.learn.cells import (
     unranked_cells,
     with_stand_ins,
 )
-from treerules.learn.dataset import Dataset
+from treerules.learn.dataset import Dataset, checked_weight
 from treerules.learn.growth import Growing, grow
 from treerules.learn.options import CartOptions, rows_meant
 from treerules.learn.pruning import cut_back, gather_sets, weakest_links
@@ -46,6 +45,7 @@ class Grown(NamedTuple):
     tree: Tree
     impurity: Floats
     n_rows: Indices
+    inner: NDArray[np.bool_] | None = None  # the nodes that only continue their parent's multiway split
 
     @property
     def gain(self) -> Floats:
@@ -56,7 +56,17 @@ class Grown(NamedTuple):
 
     def cut_back(self, to_leaf: NDArray[np.bool_]) -> "Grown":
         tree, kept = cut_back(self.tree, to_leaf)
-        return Grown(tree, self.impurity[kept], self.n_rows[kept])
+        return Grown(
+            tree,
+            self.impurity[kept],
+            self.n_rows[kept],
+            None if self.inner is None else self.inner[kept] & (tree.feature != LEAF),
+        )
+
+    def importances(self, n_features: int) -> Floats:
+        """Each feature's share of the fall in impurity."""
+        totals = np.bincount(self.tree.feature + 1, self.gain, n_features + 1)[1:]
+        return totals / (totals.sum() or 1)
 
 
 class Cart:
@@ -88,9 +98,7 @@ class Cart:
     ) -> Grown:
         """Rows of weight 0 are left out. Without a seed, the first of equally good features wins."""
         data = self.data
-        weight = np.ones(data.n_rows) if weight is None else np.array(weight, np.float64)
-        if weight.shape != (data.n_rows,) or not (weight.min() >= 0 and 0 < weight.sum() < np.inf):
-            raise TreeRulesError("Each row needs a finite weight. None may be negative, and not all zero.")
+        weight = checked_weight(weight, data.n_rows)
         candidates = np.zeros((3, len(data.features) if features is None else len(features)), np.int64)
         candidates[0] = np.arange(len(data.features)) if features is None else features
         if options.monotonic_cst is not None:

@@ -23,6 +23,7 @@ class Validated(NamedTuple):
     tree: Tree
     held_out: Floats  # for each row, the leaf value that it got from a tree grown and sized without it
     folds: int
+    to_leaf: NDArray[np.bool_]  # the nodes of the whole tree that pruning made leaves
 
 
 def assign_folds(data: Dataset, count: int, seed: int) -> NDArray[np.intp]:
@@ -63,7 +64,7 @@ def squared_loss(tree: Tree, data: Dataset, leaves: Indices, weight: Floats) -> 
     return sums[:, -1] - 2 * (value * sums[:, :-2]).sum(axis=1) + sums[:, -2] * (value**2).sum(axis=1)
 
 
-def _loss_at(prices: Floats, tree: Tree, alpha: Floats, loss: Floats) -> Floats:
+def loss_at(prices: Floats, tree: Tree, alpha: Floats, loss: Floats) -> Floats:
     """The loss of the tree when pruned at each price of a leaf."""
     branches = np.flatnonzero(tree.feature != LEAF)
     branches = branches[np.argsort(-alpha[branches])]
@@ -101,7 +102,7 @@ def prune_by_cross_validation(
     whole = grow(weight)
     folds = min(folds, int(np.count_nonzero(weight)))
     if folds < 2:
-        return Validated(whole, whole.value[leaves_of(whole, data)], 1)
+        return Validated(whole, whole.value[leaves_of(whole, data)], 1, np.zeros(whole.n_nodes, bool))
     alpha = weakest_links(whole, squared_gain(whole)).alpha
     prices = _prices(alpha[whole.feature != LEAF], max_leaves) if prune else np.array([-1.0])
     fold_of, grown, losses = np.full(data.n_rows, -1), [], np.empty((folds, len(prices)))
@@ -112,7 +113,7 @@ def prune_by_cross_validation(
         rows = np.flatnonzero(fold_of == fold)
         tree, held = grow(np.where(fold_of == fold, 0.0, weight)), data.take(rows)
         own_alpha, leaves = weakest_links(tree, squared_gain(tree)).alpha, leaves_of(tree, held)
-        losses[fold] = _loss_at(prices, tree, own_alpha, squared_loss(tree, held, leaves, weight[rows]))
+        losses[fold] = loss_at(prices, tree, own_alpha, squared_loss(tree, held, leaves, weight[rows]))
         losses[fold] /= weight[rows].sum()
         grown.append((rows, leaves, tree.parent, own_alpha, tree.value))
     held_out = np.full((data.n_rows, whole.width), np.nan)
@@ -122,7 +123,8 @@ def prune_by_cross_validation(
         while (cut := (own_alpha[parent[nodes]] <= price) & (nodes > 0)).any():
             nodes = np.where(cut, parent[nodes], nodes)
         held_out[rows] = value[nodes]
-    return Validated(cut_back(whole, alpha <= prices[_choose(losses)])[0], held_out, folds)
+    to_leaf = alpha <= prices[_choose(losses)]
+    return Validated(cut_back(whole, to_leaf)[0], held_out, folds, to_leaf)
 
 
 def _prices(alphas: Floats, max_leaves: int | None) -> Floats:

@@ -55,3 +55,11 @@ class Dataset:
 
     def take(self, rows: Any) -> "Dataset":
         return replace(self, matrix=self.matrix[rows], y=self.y[rows])
+
+
+def checked_weight(weight: Floats | None, n_rows: int) -> Floats:
+    """A fresh array with a weight for each row."""
+    weight = np.ones(n_rows) if weight is None else np.array(weight, np.float64)
+    if weight.shape != (n_rows,) or not (weight.min() >= 0 and 0 < weight.sum() < np.inf):
+        raise TreeRulesError("Each row needs a finite weight. None may be negative, and not all zero.")
+    return weight

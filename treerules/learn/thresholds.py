@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treerules.jit import part
+from treerules.jit import kernel, part
 
 # Up to here a power of ten is exact, so one division gives the double nearest to a decimal.
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
@@ -28,3 +28,9 @@ def readable_threshold(low: float, wanted: float, high: float, whole: bool) -> f
         if abs(short - wanted) <= (high - low) / 1000 and low <= short < high:
             return short
     return wanted
+
+
+@kernel
+def threshold_between(low: float, high: float, whole: bool) -> float:
+    """The midpoint of two values, as `readable_threshold` writes it."""
+    return readable_threshold(low, low / 2 + high / 2, high, whole)

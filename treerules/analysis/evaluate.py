@@ -1,0 +1,106 @@
+"""How well a model does on rows whose answers are known."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treerules.analysis.metrics import Estimate, accuracy, auc, r_squared, rmse
+from treerules.data.labels import true_answers
+from treerules.data.matrix import to_matrix
+from treerules.errors import TreeRulesError, listing, suggestion
+from treerules.model import Model
+from treerules.schema import Label
+
+
+class ClassScores(NamedTuple):
+    """One class against the rest. A figure with nothing to count is NaN."""
+
+    label: Label
+    rows: int
+    precision: float
+    recall: float
+    f1: float
+    auc: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    target: str
+    rows: int
+    left_out: int  # rows with no true answer
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, in which NaN is None."""
+        return {name: plain(value) for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class ClassEvaluation(Evaluation):
+    accuracy: Estimate
+    baseline: float  # the accuracy of always giving these rows' commonest class
+    auc: float  # the mean over the classes
+    classes: list[ClassScores]
+    confusion: list[list[int]]  # true class x predicted class
+
+
+@dataclass(frozen=True)
+class NumberEvaluation(Evaluation):
+    rmse: Estimate
+    mae: float
+    r2: float
+
+
+def plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {name: plain(own) for name, own in value._asdict().items()}
+    if isinstance(value, list):
+        return list(map(plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def evaluate_model(model: Model, table: Any, y: Any, name: str | None) -> ClassEvaluation | NumberEvaluation:
+    names = [target.name for target in model.targets]
+    if name is None and len(names) > 1:
+        raise TreeRulesError(f"The model predicts {listing(names)}. Name the target to evaluate.")
+    if name is not None and name not in names:
+        raise TreeRulesError(f"The model predicts {listing(names)}, not {name!r}.{suggestion(name, names)}")
+    index = 0 if name is None else names.index(name)
+    target, matrix = model.targets[index], to_matrix(table, model.features)
+    actual, known = known_answers(true_answers(table, target, y), len(matrix), target.name)
+    scores, outline = model.scorer.scores(matrix)[known], (target.name, len(actual), int((~known).sum()))
+    if not target.classes:
+        values = model.answers(scores).reshape(len(scores), -1)[:, index]
+        error = float(np.abs(values - actual).mean())
+        return NumberEvaluation(*outline, rmse(values, actual), error, r_squared(values, actual))
+    predicted, shares = model.class_codes(scores)[index], model.probabilities(scores)[index]
+    width = len(target.classes)
+    confusion = np.bincount(actual.astype(np.intp) * width + predicted, minlength=width**2).reshape(
+        width, width
+    )
+    right, rows, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        figures = np.stack([right / said, right / rows, 2 * right / (rows + said)], axis=1).tolist()
+    areas = [auc(shares[:, code], actual == code) for code in range(width)]
+    classes = [
+        ClassScores._make((label, count, *own, area))
+        for label, count, own, area in zip(target.classes, rows.tolist(), figures, areas, strict=True)
+    ]
+    mean_area = float(np.mean([area for area in areas if area == area] or [np.nan]))
+    baseline = float(rows.max() / len(actual))
+    return ClassEvaluation(
+        *outline, accuracy(predicted, actual), baseline, mean_area, classes, confusion.tolist()
+    )
+
+
+def known_answers(actual: Any, n_rows: int, name: str) -> tuple[Any, Any]:
+    """The answers that are not blank, and which rows have them."""
+    if len(actual) != n_rows:
+        raise TreeRulesError(f"There are {n_rows:,} rows, but {len(actual):,} true answers.")
+    known = ~np.isnan(actual)
+    if not known.any():
+        raise TreeRulesError(f"No row has a true answer in {name!r}.")
+    if np.isinf(actual).any():
+        raise TreeRulesError(f"The target {name!r} is infinite in row {np.isinf(actual).argmax() + 1}.")
+    return actual[known], known

@@ -1,0 +1,153 @@
+"""Judging, tuning and pruning."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from treerules.analysis.evaluate import ClassEvaluation, NumberEvaluation, evaluate_model, known_answers
+from treerules.data.columns import Table
+from treerules.data.labels import true_answers
+from treerules.data.matrix import to_matrix
+from treerules.errors import TreeRulesError, suggestion
+from treerules.learn.dataset import Dataset
+from treerules.learn.options import CartOptions, require_choice, require_number
+from treerules.loading import load
+from treerules.model import Model
+from treerules.schema import default_names
+
+if TYPE_CHECKING:
+    from treerules.analysis.splits import Splits
+    from treerules.analysis.tune import Tuned
+
+_METHODS = ("reduced_error", "early_stop", "error_based", "cost_complexity", "cross_validation")
+
+
+def evaluate(
+    model: Any, data: Any, y: Any = None, *, target: str | None = None
+) -> ClassEvaluation | NumberEvaluation:
+    """Scores on a table, against `y` or the target's column. `target` picks one of several targets."""
+    return evaluate_model(load(model), data, y, target)
+
+
+def splits(data: Any, y: Any) -> "Splits":
+    """The entropy, gain, gain ratio and Gini of each feature. `y` is the classes, or their column's name."""
+    from treerules.analysis.splits import measure_splits
+
+    return measure_splits(_dataset(data, y, "classification"))
+
+
+def tune(
+    data: Any,
+    y: Any,
+    *,
+    task: str | None = None,
+    criterion: str | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    n_jobs: int | None = 1,
+    **grid: Any,
+) -> "Tuned":
+    """Search `max_depth`, `min_samples_leaf`, `min_impurity_decrease` and `ccp_alpha` by cross-validation.
+
+    Give a list of values for any of the four, or for none to search them all. `y` is the answers, or
+    their column's name. The result has the best `model`, all the `trials`, and `save_plot`.
+    """
+    from treerules.analysis.tune import PARAMETERS, tune_tree
+
+    for name in grid:
+        require_choice("A parameter to tune", name, PARAMETERS)
+    return tune_tree(_dataset(data, y, task), grid, CartOptions(criterion), folds, seed, n_jobs)
+
+
+def prune(
+    tree: Any,
+    data: Any = None,
+    y: Any = None,
+    *,
+    method: str | None = None,
+    confidence: float = 0.25,
+    alpha: float | None = None,
+    folds: int = 10,
+    seed: int = 0,
+) -> Model:
+    """A smaller tree, from a learned, imported or written one.
+
+    "reduced_error" (the default with data) and "early_stop" take held-out rows. "error_based" (the default
+    without) and "cost_complexity" (the default with `alpha`) use the tree's training counts.
+    "cross_validation" takes one of our estimators and its training rows, since it grows a tree per fold.
+    """
+    from treerules.learn import pruners
+    from treerules.learn.cross_validation import squared_gain
+    from treerules.learn.pruning import cut_back, weakest_links
+
+    method = method or (
+        "cost_complexity" if alpha is not None else "error_based" if data is None else "reduced_error"
+    )
+    require_choice("method", method, _METHODS)
+    if (data is None) != (method in ("error_based", "cost_complexity")):
+        raise TreeRulesError(
+            f"Pruning by {method} {'needs a table of rows' if data is None else 'reads no rows'}."
+        )
+    if method == "cross_validation":
+        return _cross_validated(tree, data, y, folds, seed)
+    model = load(tree)
+    if not model.is_rule_set:
+        raise TreeRulesError("This model is an ensemble. Only a single tree can be pruned.")
+    whole, grown = model.trees[0], getattr(tree, "_grown", None)
+    if not (np.isfinite(whole.weight).all() and whole.weight[0] > 0):
+        raise TreeRulesError("Pruning needs the tree's training counts. `refit` counts them on a table.")
+    inner = None if grown is None else grown.inner
+    if method == "error_based":
+        pruners.require_one_class_target(model.targets)
+        to_leaf = pruners.error_based(whole, confidence, inner)
+    elif method == "cost_complexity":
+        require_number("alpha", alpha, 0)
+        to_leaf = weakest_links(whole, squared_gain(whole) if grown is None else grown.gain).alpha <= float(
+            alpha or 0
+        )
+    else:
+        if len(model.targets) > 1:
+            raise TreeRulesError("Pruning on held-out rows needs a model with one target.")
+        matrix = to_matrix(data, model.features)
+        actual, known = known_answers(true_answers(data, model.targets[0], y), len(matrix), model.target)
+        held = Dataset(matrix[known], actual, model.features, model.targets)
+        to_leaf = pruners.by_held_out_rows(method, whole, held, np.ones(held.n_rows), inner)
+    return Model(model.features, (cut_back(whole, to_leaf)[0],), model.targets, notes=model.notes)
+
+
+def _cross_validated(estimator: Any, data: Any, y: Any, folds: int, seed: int) -> Model:
+    from treerules.estimators.single_tree import SingleTree
+    from treerules.learn.cross_validation import prune_by_cross_validation
+    from treerules.learn.options import require_count
+
+    if not isinstance(estimator, SingleTree):
+        raise TreeRulesError(
+            "Pruning by cross_validation grows trees, so it needs a treerules tree estimator."
+        )
+    require_count("folds", folds, 2)
+    rows, weight = estimator._training_data(data, y, None)
+    learner, own_seed = estimator._learner(rows), estimator._seed()
+    result = prune_by_cross_validation(
+        lambda own: learner.grow(own, own_seed).tree, rows, weight, folds, seed
+    )
+    return Model(learner.features, (result.tree,), rows.targets)
+
+
+def _dataset(data: Any, y: Any, task: str | None) -> Dataset:
+    from treerules.learn.auto import prepare
+
+    require_choice("task", task, (None, "classification", "regression"))
+    table = Table(data)
+    columns = dict(zip(table.names or default_names(table.n_columns), table._columns, strict=True))
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    if isinstance(y, str):
+        if y not in columns:
+            raise TreeRulesError(f"The table has no column {y!r}.{suggestion(y, columns)}")
+        y = columns.pop(y)
+    if not hasattr(y, "__len__") or getattr(y, "ndim", 1) != 1 or len(y) != table.n_rows:
+        raise TreeRulesError(
+            f"y must be a column's name, or one answer for each of the {table.n_rows:,} rows."
+        )
+    as_classes = None if task is None else task == "classification"
+    name = name if name and isinstance(name, str) else "target"
+    return prepare(columns, name, y, as_classes, lambda _: None, kept=list(columns))

@@ -1,0 +1,67 @@
+"""`treerules evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from treerules.analysis.evaluate import ClassEvaluation, evaluate_model
+from treerules.cli.options import DataFile, ModelFile, reads_data, say
+from treerules.cli.progress import announcing_compilation
+from treerules.cli.tables import print_table
+from treerules.cli.training import AsJson, figure, print_json
+from treerules.data.options import ReadOptions
+from treerules.loading import load
+from treerules.schema import label_text
+
+
+@reads_data
+def command(
+    model_file: ModelFile,
+    data: DataFile,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column of true answers, if not the model's only target."),
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Score a model on a table that has the true answers.
+
+    \b
+    Examples:
+      treerules evaluate credit.rules recent.csv
+      treerules evaluate credit.rules recent.csv --json
+    """
+    from dataclasses import replace
+
+    from treerules.data.reader import read_table
+
+    model = load(model_file)
+    if target is not None and len(model.targets) == 1:
+        model = replace(model, targets=(replace(model.targets[0], name=target),))
+    table = read_table(data, reading, model.features, model.targets)
+    with announcing_compilation():
+        found = evaluate_model(model, table, None, target)
+    if found.left_out:
+        say(f"Left out {found.left_out:,} of {len(table):,} rows, which have no {found.target}.")
+    if as_json:
+        print_json(found.to_dict())
+    elif isinstance(found, ClassEvaluation):
+        _print_classes(found)
+    else:
+        value, low, high = (figure(own, 4, significant=True) for own in found.rmse)
+        print(f"Rows  {found.rows:,}\nRMSE  {value} (95% interval {low} to {high})")
+        print(f"MAE   {figure(found.mae, 4, significant=True)}\nR²    {figure(found.r2)}")
+
+
+def _print_classes(found: ClassEvaluation) -> None:
+    value, low, high = map(figure, found.accuracy)
+    print(f"Rows      {found.rows:,}\nAccuracy  {value} (95% interval {low} to {high})")
+    print(f"Baseline  {figure(found.baseline)} (always the commonest class)\nAUC       {figure(found.auc)}\n")
+    labels = [label_text(own.label) for own in found.classes]
+    rows = ([label_text(own.label), f"{own.rows:,}", *map(figure, own[2:])] for own in found.classes)
+    print_table([found.target, "rows", "precision", "recall", "F1", "AUC"], rows, range(1, 6))
+    print()
+    counts = ([label, *(f"{n:,}" for n in row)] for label, row in zip(labels, found.confusion, strict=True))
+    print_table(["true \\ predicted", *labels], counts, range(1, len(labels) + 1))

@@ -1,0 +1,46 @@
+"""`treerules splits`."""
+
+from treerules.analysis.evaluate import plain
+from treerules.cli.options import DataFile, reads_data
+from treerules.cli.tables import print_table
+from treerules.cli.training import AsJson, Categories, Drop, TargetName, figure, print_json, read_dataset
+from treerules.data.options import ReadOptions
+
+
+@reads_data
+def command(
+    data: DataFile,
+    target: TargetName,
+    drop: Drop = None,
+    category: Categories = None,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Print the entropy, gain, split information, gain ratio and Gini of each feature.
+
+    \b
+    Examples:
+      treerules splits credit.csv --target Status
+    """
+    from treerules.analysis.splits import measure_splits
+    from treerules.cli.progress import announcing_compilation
+
+    with announcing_compilation():
+        found = measure_splits(read_dataset(data, reading, target, None, drop, category, keep_all=True))
+    if as_json:
+        print_json(plain(found))
+        return
+    print(f"{found.target}: {found.rows:,} rows, entropy {found.entropy:.6f}, Gini {found.gini:.6f}\n")
+    first = 2 if any(own.known < 1 for own in found.features) else 3
+    header = ["known", "entropy", "gain", "split information", "gain ratio", "Gini", "binary Gini"][
+        first - 2 :
+    ]
+    rows = (
+        [
+            own.feature if own.cut is None else f"{own.feature} <= {str(own.cut).removesuffix('.0')}",
+            *(figure(value, 6) for value in own[first:]),
+        ]
+        for own in found.features
+    )
+    print_table(["feature", *header], rows, range(1, 8))

@@ -1,0 +1,103 @@
+"""`treerules tune`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from treerules.analysis.evaluate import plain
+from treerules.cli import training
+from treerules.cli.options import DataFile, Overwrite, protect_inputs, reads_data, say
+from treerules.cli.tables import print_table
+from treerules.data.options import ReadOptions
+from treerules.errors import TreeRulesError
+from treerules.files import write_files
+
+_SHOWN = 10
+
+
+def _values(help_text: str) -> Any:
+    return typer.Option(metavar="A,B,...", help=help_text)
+
+
+@reads_data
+def command(
+    data: DataFile,
+    target: training.TargetName,
+    output: training.ModelOutput = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="An .svg file for the training and validation curves.")
+    ] = None,
+    max_depth: Annotated[str | None, _values("Depths to try, such as 2..8,none.")] = None,
+    min_samples_leaf: Annotated[str | None, _values("Leaf sizes to try.")] = None,
+    min_impurity_decrease: Annotated[str | None, _values("Least gains of a split to try.")] = None,
+    ccp_alpha: Annotated[str | None, _values("Pruning strengths to try.")] = None,
+    criterion: training.Criterion = None,
+    task: training.TaskChoice = None,
+    drop: training.Drop = None,
+    category: training.Categories = None,
+    folds: training.Folds = 5,
+    seed: training.Seed = 0,
+    jobs: training.Jobs = 1,
+    as_json: training.AsJson = False,
+    overwrite: Overwrite = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Search depth, leaf size, impurity decrease and pruning strength by cross-validation.
+
+    With no values given, all four are searched. Otherwise only those that are given.
+
+    \b
+    Examples:
+      treerules tune credit.csv --target Status -o best.rules --plot curves.svg
+      treerules tune credit.csv --target Status --max-depth 2..8 --min-samples-leaf 1,10,50
+    """
+    from treerules.analysis.tune import PARAMETERS, check_plot_name, tune_tree
+    from treerules.analysis.tune_plot import value_text
+    from treerules.cli.progress import working
+    from treerules.learn.auto import cautious_options
+
+    protect_inputs([output, plot], [data], overwrite)
+    training.check_model_name(output)
+    check_plot_name(plot)
+    texts = zip(PARAMETERS, (min_samples_leaf, max_depth, min_impurity_decrease, ccp_alpha), strict=True)
+    grid = {name: _parse(name, text) for name, text in texts if text is not None}
+    dataset = training.read_dataset(data, reading, target, task, drop, category)
+    options = cautious_options(dataset.n_rows, criterion=criterion, min_samples_leaf=1)
+    with working("Tuning") as advance:
+        tuned = tune_tree(dataset, grid, options, folds, seed, jobs, advance)
+    files = training.model_file(tuned.model, output) | ({} if plot is None else {plot: tuned.to_svg()})
+    write_files(files)
+    if as_json:
+        scores = {"score": tuned.score_name, "folds": tuned.folds, "rules": tuned.model.n_rules}
+        training.print_json(scores | {"best": plain(tuned.best), "trials": plain(tuned.trials)})
+    else:
+        # Many settings give the same trees. One line stands for them all.
+        distinct = {trial[1:]: trial for trial in reversed(tuned.trials)}
+        shown = [trial for trial in tuned.trials if distinct[trial[1:]] is trial][:_SHOWN]
+        rows = (
+            [*map(value_text, own.parameters.values()), *map(training.figure, own[1:4]), f"{own.rules:,.1f}"]
+            for own in shown
+        )
+        print_table([*PARAMETERS, "training", "validation", "±", "rules"], rows, range(8))
+        print(
+            f"\nThe best of {len(tuned.trials):,} settings has {tuned.model.n_rules:,} rules on all rows, and "
+            f"{tuned.score_name} {tuned.best.validation:.3f} over {tuned.folds} folds."
+        )
+        say("The winner of a search scores a little high. Evaluate it on other rows.")
+    for path in files:
+        say(f"Wrote {path}.")
+
+
+def _parse(name: str, text: str) -> list[Any]:
+    values: list[Any] = []
+    for word in text.split(","):
+        first, dots, last = word.partition("..")
+        if not dots:
+            values.append(training.plain_value(word.strip()))
+        elif first.strip().isdecimal() and last.strip().isdecimal() and int(last) - int(first) <= 10_000:
+            values += range(int(first), int(last) + 1)
+        else:
+            raise TreeRulesError(f"{name}: {word!r} is not a range of whole numbers, such as 2..8.")
+    return values

@@ -1,0 +1,107 @@
+"""AdaBoost as scikit-learn estimators."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+
+from treerules.data.matrix import to_matrix
+from treerules.estimators.base import Classifier, Regressor, seed_from
+from treerules.estimators.ensemble import Ensemble
+from treerules.learn.boosting import boost, boosted_model
+from treerules.learn.dataset import Dataset, checked_weight
+from treerules.model import Model
+from treerules.tree import Floats
+
+
+class AdaBoost(Ensemble):
+    estimator: Any
+    n_estimators: int
+    learning_rate: float
+    random_state: Any
+
+    def _learn(self, data: Dataset, weight: Floats | None) -> None:
+        base = self._base(self.estimator, max_depth=1 if data.has_classes else 3)
+        learner, weight = base._learner(data), checked_weight(weight, data.n_rows)
+        loss, seed = getattr(self, "loss", "linear"), seed_from(self.random_state)
+        self._rounds = boost(
+            learner, weight, self.n_estimators, self.learning_rate, loss, seed, self._progress
+        )
+        self._members, self.estimator_ = [own.grown for own in self._rounds], base
+        self._features, self._targets = learner.features, data.targets
+        # As in scikit-learn, a round that never ran has the weight 0 and the error 1.
+        unused = self.n_estimators - len(self._rounds)
+        self.estimator_weights_ = np.array([own.vote for own in self._rounds] + [0.0] * unused)
+        self.estimator_errors_ = np.array([own.error for own in self._rounds] + [1.0] * unused)
+
+    def _make_model(self) -> Model:
+        return boosted_model(self._rounds, self._features, self._targets)
+
+    def _votes(self) -> Floats:
+        return self.estimator_weights_[: len(self._rounds)]
+
+    def staged_predict(self, X: Any) -> Iterator[Any]:
+        """The predictions after each round."""
+        return map(self.to_model().answers, self._staged_scores(X))
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        score = accuracy_score if self.to_model().classes else r2_score
+        return (score(y, predicted, sample_weight=sample_weight) for predicted in self.staged_predict(X))
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        raise NotImplementedError
+
+
+class AdaBoostClassifier(Classifier, AdaBoost):
+    """SAMME over any single tree; a stump by default."""
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def decision_function(self, X: Any) -> Floats:
+        """Rows x classes; for two classes, one number that is above 0 for the second."""
+        return _decision(self._model_for(X).scores(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        return map(_decision, self._staged_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        return (self.to_model().probabilities(scores)[0] for scores in self._staged_scores(X))
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        votes, scores = self._votes().cumsum(), np.zeros(1)
+        for tree, leaves, so_far in zip(self.to_model().trees, self.apply(X).T, votes, strict=True):
+            scores = scores + tree.value[leaves]
+            yield scores * (votes[-1] / so_far)
+
+
+def _decision(scores: Floats) -> Floats:
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores * (scores.shape[1] - 1)
+
+
+class AdaBoostRegressor(Regressor, AdaBoost):
+    """AdaBoost.R2 over any single tree; one of depth 3 by default. It answers with a weighted median."""
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        loss: str = "linear",
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        matrix = to_matrix(X, self._model_for(X).features)
+        for count in range(1, len(self._rounds) + 1):
+            yield boosted_model(self._rounds[:count], self._features, self._targets).scorer.scores(matrix)

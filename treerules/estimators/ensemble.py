@@ -1,0 +1,81 @@
+"""What the estimators of many trees share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from treerules.errors import TreeRulesError
+from treerules.estimators import cart
+from treerules.estimators.base import TreeEstimator
+from treerules.estimators.single_tree import SingleTree
+from treerules.learn.cart import Grown
+from treerules.learn.dataset import Dataset
+from treerules.schema import Feature, Target
+from treerules.tree import Floats
+
+
+class Ensemble(TreeEstimator):
+    """`_learn` sets these, and `estimator_`."""
+
+    _members: list[Grown]
+    _features: tuple[Feature, ...]
+    _targets: tuple[Target, ...]
+    estimator_: SingleTree
+
+    def _base(self, given: Any, **defaults: Any) -> SingleTree:
+        """The estimator that grows each tree. One of scikit-learn's trees stands for ours of that name."""
+        if given is None:
+            return (cart.DecisionTreeClassifier if is_classifier(self) else cart.DecisionTreeRegressor)(
+                **defaults
+            )
+        if type(given).__module__.startswith("sklearn.tree"):
+            given = getattr(cart, type(given).__name__)(**given.get_params())
+        if not isinstance(given, SingleTree) or is_classifier(given) != is_classifier(self):
+            kind = "classifier" if is_classifier(self) else "regressor"
+            raise TreeRulesError(
+                f"The estimator of {type(self).__name__} must be a tree {kind}, not {given!r}."
+            )
+        for name, plain in (("trials", 1), ("pruning", None)):
+            if getattr(given, name, plain) != plain:
+                raise TreeRulesError(f"A tree inside {type(self).__name__} cannot have {name} of its own.")
+        return clone(given)
+
+    def _class_weight(self) -> Any:
+        return getattr(getattr(self, "estimator", self), "class_weight", None)
+
+    def _votes(self) -> Floats | None:
+        return None
+
+    @property
+    def estimators_(self) -> list[SingleTree]:
+        """Each tree as a fitted estimator, which reads all the columns."""
+        self._require_fitted()
+        width = len(self._targets)
+        outline = Dataset(np.zeros((1, 0)), np.zeros((1, width)), self._features, self._targets)
+        return [clone(self.estimator_)._adopt(grown, outline) for grown in self._members]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The mean over the trees of each feature's share of the fall in impurity."""
+        self._require_fitted()
+        each = [grown.importances(self.n_features_in_) for grown in self._members]
+        mean = np.average(each, axis=0, weights=self._votes())
+        return mean / (mean.sum() or 1)
+
+    def apply(self, X: Any) -> Any:
+        """Rows x trees: the node at which each row ends."""
+        return self._model_for(X).apply(X, getattr(self, "n_jobs", 1) or 1).astype(np.intp)
+
+    def __len__(self) -> int:
+        self._require_fitted()
+        return len(self._members)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Any:
+        return iter(self.estimators_)

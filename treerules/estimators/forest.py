@@ -1,0 +1,115 @@
+"""Random forests and extremely randomised trees as scikit-learn estimators."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from treerules.errors import TreeRulesError
+from treerules.estimators.bagging import Bagged
+from treerules.estimators.base import Classifier, ManyTargets, Regressor, with_defaults
+from treerules.estimators.cart import cart_options
+from treerules.estimators.single_tree import SingleTree
+from treerules.learn.bagging import Draws
+from treerules.learn.cart import Cart
+from treerules.learn.dataset import Dataset
+from treerules.learn.learner import CartLearner, Learner
+
+
+class Forest(ManyTargets, Bagged):
+    _splitter = "best"
+
+    def _class_weight(self) -> Any:
+        return None if self._balances_each_draw() else super()._class_weight()
+
+    def _balances_each_draw(self) -> bool:
+        return str(getattr(self, "class_weight", None)) == "balanced_subsample"
+
+    def _plan(self, data: Dataset, draws: Draws) -> tuple[SingleTree, Learner, Draws]:
+        if self.max_samples is not None and not self.bootstrap:
+            raise TreeRulesError("max_samples needs bootstrap=True.")
+        if self._balances_each_draw():
+            draws = replace(draws, balanced=data.y.astype(np.intp))
+        options = replace(cart_options(self), splitter=self._splitter)
+        parameters = {name: value for name, value in asdict(options).items() if name != "category_penalty"}
+        return self._base(None, **parameters), CartLearner(Cart(data, n_jobs=self.n_jobs), options), draws
+
+    def decision_path(self, X: Any) -> tuple[Any, Any]:
+        """A sparse matrix of rows x the nodes of all trees, and where each tree's nodes start."""
+        from scipy.sparse import hstack
+
+        paths = [tree.decision_path(X) for tree in self.estimators_]
+        return hstack(paths).tocsr(), np.cumsum([0, *(path.shape[1] for path in paths)])
+
+
+class RandomForestClassifier(Classifier, Forest):
+    """A random forest of exact CART trees, with the parameters of scikit-learn's."""
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        min_impurity_split: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class RandomForestRegressor(Regressor, Forest):
+    """A random forest for numbers. See `RandomForestClassifier`."""
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        min_impurity_split: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class ExtraTreesClassifier(Classifier, Forest):
+    """A forest that tries one random cut for each drawn feature, by default on all the rows."""
+
+    _splitter = "random"
+    __init__ = with_defaults(RandomForestClassifier.__init__, bootstrap=False)
+
+
+class ExtraTreesRegressor(Regressor, Forest):
+    """Extremely randomised trees for numbers. See `ExtraTreesClassifier`."""
+
+    _splitter = "random"
+    __init__ = with_defaults(RandomForestRegressor.__init__, bootstrap=False)

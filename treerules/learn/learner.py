@@ -1,0 +1,33 @@
+"""One face for every way of growing a tree, so that ensembles and pruning work with each."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from treerules.learn.cart import Cart, Grown
+from treerules.learn.dataset import Dataset
+from treerules.learn.options import CartOptions
+from treerules.schema import Feature
+from treerules.tree import Floats
+
+
+class Learner(Protocol):
+    """Prepares a dataset once. It can be pickled, and can grow trees on several threads at once."""
+
+    data: Dataset
+    features: tuple[Feature, ...]
+
+    def grow(
+        self, weight: Floats | None = None, seed: int | None = None, features: Sequence[int] | None = None
+    ) -> Grown:
+        """A tree on the rows whose weight is not 0, which tests only these features."""
+        ...
+
+
+class CartLearner:
+    def __init__(self, cart: Cart, options: CartOptions) -> None:
+        self.cart, self.options, self.data, self.features = cart, options, cart.data, cart.features
+
+    def grow(
+        self, weight: Floats | None = None, seed: int | None = None, features: Sequence[int] | None = None
+    ) -> Grown:
+        return self.cart.grow(self.options, weight, seed, features)

@@ -1,0 +1,186 @@
+"""C4.5 (Quinlan 1993, with the threshold penalty of Quinlan 1996), and C5.0's groups and costs."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from treerules.errors import TreeRulesError, listing
+from treerules.learn.cart import Grown
+from treerules.learn.dataset import Dataset
+from treerules.learn.multiway.chains import route_missing, to_grown
+from treerules.learn.multiway.coding import Coded
+from treerules.learn.multiway.gains import TIE, Gains
+from treerules.learn.multiway.learner import MultiwayLearner
+from treerules.learn.multiway.nodes import Node, Rows, Split, all_rows, branch_nodes, deal, grow, visit
+from treerules.learn.options import require_number
+from treerules.learn.pessimism import SLACK, Pessimist
+from treerules.schema import Label
+from treerules.tree import Floats
+
+# A feature with this many categories per training row has a gain too flattering to count in the average.
+_MANY_VALUES = 0.3
+_NEAR = 1e-3
+
+
+class C45(MultiwayLearner):
+    def __init__(
+        self,
+        data: Dataset,
+        prune: bool,
+        confidence: float,
+        subtree_raising: bool,
+        min_samples_leaf: float,
+        max_depth: int | None,
+        group_categories: bool,
+        costs: Any,
+    ) -> None:
+        require_number("min_samples_leaf", min_samples_leaf, 0)
+        super().__init__(data, max_depth)
+        self._pessimist, self._prune, self._raising = Pessimist(confidence), prune, subtree_raising
+        self._least, self._grouped = min_samples_leaf, group_categories
+        self._costs = None if costs is None else cost_matrix(costs, data.targets[0].classes)
+
+    def _grow(self, weight: Floats, candidates: list[int]) -> Grown:
+        worth = None
+        if self._costs is not None:
+            # Scoring each answer by the share of a row's worst cost that it saves makes the highest
+            # score the answer of least expected cost.
+            worth = 1 - self._costs / self._costs.max(axis=1, keepdims=True)
+            weight = self._costed(weight)
+        root = self.nodes(weight, candidates)
+        route_missing(self.table, root, all_rows(weight))
+        return to_grown(self.table, root, worth=worth)
+
+    def _costed(self, weight: Floats) -> Floats:
+        """Rows weigh what their worst mistake costs (Ting 2002), and the total stays the same."""
+        costed = weight if self._costs is None else weight * self._costs.max(axis=1)[self.table.slots]
+        return costed * (weight.sum() / costed.sum())
+
+    def move_costs_into(self, weight: Floats) -> Floats:
+        """Weights that carry the costs, which later trees then leave alone."""
+        weight, self._costs = self._costed(weight), None
+        return weight
+
+    def nodes(self, weight: Floats, candidates: list[int]) -> Node:
+        """The tree as C4.5 has it, with rows still shared where their value is missing."""
+        rows = all_rows(weight)
+        root = grow(self.table, rows, self._chooser(weight, candidates), self.max_depth, 2 * self._least)
+        _drop_idle_splits(root)
+        if self._prune:
+            _prune(self.table, root, rows, self._pessimist, self._raising)
+        return root
+
+    def _chooser(self, weight: Floats, candidates: list[int]) -> Callable[[Floats, Rows], Split | None]:
+        table = self.table
+        by_code = [at for at in candidates if table.features[at].kind == "category"]
+        seen = {
+            at: np.flatnonzero(table.weight_by_code(at, weight)) for at in candidates if at not in by_code
+        }
+        values = {at: table.tops[at][codes] for at, codes in seen.items()}
+        gains = Gains(table, by_code, list(seen), self._least, self._grouped)
+        many = {at for at in by_code if table.n_codes[at] - 1 >= _MANY_VALUES * weight.sum()}
+        many = set() if len(many) == len(candidates) or self._grouped else many
+
+        def choose(sums: Floats, rows: Rows) -> Split | None:
+            allowed = [(at, score) for at, score in enumerate(gains.at(rows).tolist()) if score[2]]
+            counted = [score[0] for at, score in allowed if at not in many]
+            if not counted:
+                return None
+            enough, best, chosen = sum(counted) / len(counted) - _NEAR, 0.0, None
+            for at, (gain, information, _, below, above) in allowed:
+                if gain >= enough and gain > (best + TIE) * information > 0:
+                    best, chosen = gain / information, (at, int(below), int(above))
+            if chosen is None:
+                return None
+            at, below, above = chosen
+            if at in seen:
+                # The threshold is the greatest training value that does not pass the midpoint.
+                low, high = float(table.tops[at][below]), float(table.tops[at][above])
+                middle = low / 2 + high / 2 + 1e-9 * (high - low) if low > -np.inf else low
+                cut = int(seen[at][values[at].searchsorted(middle, "right") - 1])
+                return Split(at, 2, cut=cut if cut < above else below)
+            size = int(table.n_codes[at])
+            if not self._grouped:
+                return Split(at, size, np.arange(size, dtype=np.int32))
+            # Categories that the node never saw join its heaviest group.
+            group_of, amounts = (
+                gains.group_of[at, :size],
+                table.weight_by_code(at, rows.weights, rows.numbers),
+            )
+            group_of = np.where(amounts > 0, group_of, np.bincount(group_of, amounts).argmax())
+            groups, branch_of = np.unique(group_of, return_inverse=True)
+            return Split(at, len(groups), branch_of.astype(np.int32))
+
+        return choose
+
+
+def _drop_idle_splits(root: Node) -> None:
+    """Make a leaf of each subtree that gets no more training rows right than a leaf would."""
+    right: dict[Node, float] = {}
+    for node in reversed(branch_nodes(root)):
+        as_leaves = np.array([child.sums for child in node.children]).max(axis=1).tolist()
+        below = sum(right.get(child, own) for child, own in zip(node.children, as_leaves, strict=True))
+        if below <= node.sums.max() + _NEAR:
+            node.make_leaf()
+        else:
+            right[node] = below
+
+
+def _prune(table: Coded, root: Node, rows: Rows, pessimist: Pessimist, raising: bool) -> None:
+    """From the leaves up, replace a subtree by a leaf or by its heaviest branch, if that is no worse."""
+    errors: dict[Node, float] = {}
+    stack: list[tuple[Node, Rows, Any]] = [(root, rows, None)] if root.children else []
+    while stack:
+        node, rows, sums = stack.pop()
+        if sums is None:
+            dealt = deal(table, node.split, rows)
+            stack.append((node, rows, dealt.sums))
+            for branch, child in enumerate(node.children):
+                child.sums = dealt.sums[branch]
+                if child.children:
+                    stack.append((child, dealt.part(branch), None))
+            continue
+        *as_leaves, as_leaf = pessimist.errors(np.vstack((sums, node.sums))).tolist()
+        as_is = sum(
+            errors[child] if child.children else own
+            for child, own in zip(node.children, as_leaves, strict=True)
+        )
+        weights = sums.sum(axis=1)
+        heaviest = node.children[(weights >= weights.max() - TIE).nonzero()[0][-1]]
+        raised = np.inf
+        if raising and heaviest.children:
+            raised = sum(
+                own
+                for below, _, dealt in visit(table, heaviest, rows)
+                for child, own in zip(below.children, pessimist.errors(dealt.sums).tolist(), strict=True)
+                if not child.children
+            )
+        if as_leaf <= min(as_is, raised) + SLACK + TIE:
+            node.make_leaf()
+        elif raised <= as_is + SLACK + TIE:
+            node.split, node.children = heaviest.split, heaviest.children
+            stack.append((node, rows, None))
+        else:
+            errors[node] = as_is
+
+
+def cost_matrix(costs: Any, classes: tuple[Label, ...]) -> Floats:
+    """True class x predicted class, from such a matrix or from {true: {predicted: cost}}."""
+    try:
+        if isinstance(costs, Mapping):
+            matrix = 1 - np.eye(len(classes))
+            for true, own in costs.items():
+                for predicted, cost in own.items():
+                    matrix[classes.index(true), classes.index(predicted)] = cost
+        else:
+            matrix = np.array(costs, np.float64)
+        fits = matrix.shape == (len(classes),) * 2 and np.isfinite(matrix).all() and matrix.min() >= 0
+        if fits and not matrix.diagonal().any() and matrix.max(axis=1).all():
+            return matrix
+    except (ValueError, TypeError, AttributeError):
+        pass
+    raise TreeRulesError(
+        f"costs must be {{true: {{predicted: cost}}}} or a square matrix, over the classes {listing(classes)}. "
+        "A right answer costs 0, no cost is negative, and each class needs a mistake that costs something."
+    )

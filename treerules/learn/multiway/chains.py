@@ -1,0 +1,153 @@
+"""From multiway nodes to a binary Tree, in which each split is a chain of tests on one feature."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treerules.builder import TreeBuilder
+from treerules.learn.cart import Grown
+from treerules.learn.multiway.coding import Coded
+from treerules.learn.multiway.nodes import SHARED, Node, Rows, deal, visit
+from treerules.learn.pruning import sum_upward
+from treerules.tree import Floats
+
+# A wider fan is halved, which keeps the tree shallow.
+_LONGEST_CHAIN = 16
+
+
+class Way(NamedTuple):
+    node: Node
+    codes: list[int]  # for a number, only the last one matters
+    takes_missing: bool
+
+
+def route_missing(table: Coded, root: Node, rows: Rows) -> None:
+    """Give each split's missing values one branch: the best for the rows missing there, else the heaviest."""
+    waiting = []
+    for node, own, _ in visit(table, root, rows) if any(table.has_missing) else ():
+        if node.split.missing == SHARED and table.has_missing[node.split.feature]:
+            blank = table.codes[node.split.feature][own.numbers] < 0
+            if blank.any():
+                waiting.append((node, Rows(own.numbers[blank], own.weights[blank])))
+    for node, own in reversed(waiting):
+        by_class = np.bincount(table.slots[own.numbers], own.weights, table.width)
+        merits = [
+            (round(_weight_right(table, child, own, by_class), 9), weight, -branch)
+            for branch, child in enumerate(node.children)
+            if (weight := child.sums.sum()) > 0
+        ]
+        node.split = node.split._replace(missing=-max(merits)[2])
+
+
+def _weight_right(table: Coded, top: Node, rows: Rows, by_class: Floats) -> float:
+    if not top.children:
+        return float(by_class[top.sums.argmax()])
+    right, stack = 0.0, [(top, rows)]
+    while stack:
+        node, rows = stack.pop()
+        dealt = deal(table, node.split._replace(missing=_missing_branch(table, node)), rows)
+        for branch in dealt.sums.any(axis=1).nonzero()[0].tolist():
+            child = node.children[branch]
+            if child.children:
+                stack.append((child, dealt.part(branch)))
+            else:
+                right += dealt.sums[branch, (child.sums if child.sums.any() else node.sums).argmax()]
+    return right
+
+
+def _weights(table: Coded, node: Node) -> Floats:
+    sums = np.array([child.sums for child in node.children])
+    return sums[:, 0] if len(table.numbers) else sums.sum(axis=1)
+
+
+def _missing_branch(table: Coded, node: Node) -> int:
+    split = node.split
+    if (stand_in := table.features[split.feature].missing_as) is not None:
+        return int(split.branches(table.code_of(split.feature, stand_in)))
+    return int(_weights(table, node).argmax()) if split.missing == SHARED else split.missing
+
+
+def _ways(table: Coded, node: Node, unseen_to_majority: bool) -> list[Way]:
+    """A node's branches in order. Empty ones are joined, and the last takes what no set holds."""
+    split, missing, weights = node.split, _missing_branch(table, node), _weights(table, node).tolist()
+    if not len(split.branch_of):
+        return [Way(child, [split.cut], branch == missing) for branch, child in enumerate(node.children)]
+    feature, branch_of = table.features[split.feature], split.branch_of.tolist()
+    joined = list(range(len(weights)))
+    if feature.kind == "category":
+        empty = [branch for branch in joined if not weights[branch]]
+        if empty and branch_of.count(branch_of[-1]) == len(empty) == 1 and branch_of[-1] in empty:
+            # No known category is left over, so unseen ones need no rule where a branch can stand in.
+            fit = [branch for branch in joined if weights[branch]]
+            if unseen_to_majority and not (feature.category_type is bool and len(feature.categories) == 2):
+                majority, children = node.sums.argmax(), node.children
+                fit = [
+                    at for at in fit if not children[at].children and children[at].sums.argmax() == majority
+                ]
+            branch_of[-1] = max(fit, key=weights.__getitem__, default=branch_of[-1])
+        joined = [branch if weights[branch] else empty[0] for branch in joined]
+    else:
+        for branch in range(1, max(branch_of) + 1):
+            joined[branch] = branch if weights[branch] or weights[branch - 1] else joined[branch - 1]
+    codes: dict[int, list[int]] = {}
+    for code, branch in enumerate(branch_of):
+        codes.setdefault(joined[branch], []).append(code)
+    order = sorted(codes, key=lambda branch: branch == joined[branch_of[-1]])
+    if joined[missing] not in codes:
+        order.insert(0 if feature.kind == "category" else len(order), joined[missing])
+    return [Way(node.children[at], codes.get(at, []), at == joined[missing]) for at in order]
+
+
+def to_grown(
+    table: Coded, root: Node, unseen_to_majority: bool = False, worth: Floats | None = None
+) -> Grown:
+    """An empty leaf answers as its parent. `worth` turns a leaf's class weights into its scores."""
+    builder, inner, leaves = TreeBuilder(), [], []
+    stack = [(0, root, [Way(root, [], False)])]
+    while stack:
+        at, parent, ways = stack.pop()
+        if len(ways) == 1:
+            node = ways[0].node
+            if node.children:
+                stack.append((at, node, _ways(table, node, unseen_to_majority)))
+            else:
+                leaves.append((at, node.sums, parent.sums))
+            continue
+        count, feature = 1 if len(ways) <= _LONGEST_CHAIN else len(ways) // 2, parent.split.feature
+        first, rest = ways[:count], ways[count:]
+        missing_left = any(way.takes_missing for way in first)
+        if table.features[feature].kind == "category":
+            members = (code for way in first for code in way.codes)
+            left, right = builder.split_set(at, feature, members, missing_left)
+        else:
+            left, right = builder.split(at, feature, table.tops[feature][first[-1].codes[-1]], missing_left)
+        stack += [(right, parent, rest), (left, parent, first)]
+        inner += [child for child, own in ((left, first), (right, rest)) if len(own) > 1]
+    places, sums, fallback = map(np.array, zip(*leaves, strict=True))
+    weight = sums[:, 0] if len(table.numbers) else sums.sum(axis=1)
+    told = np.where(weight[:, None] > 0, sums, fallback)
+    if len(table.numbers):
+        value = table.centre + told[:, 1:2] / told[:, :1]
+    else:
+        told = told if worth is None else told @ worth
+        value = told / told.sum(axis=1, keepdims=True)
+    for at, own, amount in zip(places.tolist(), value.tolist(), weight.tolist(), strict=True):
+        builder.leaf(at, own, amount)
+    tree = builder.build()
+    if len(table.numbers):
+        totals = np.zeros((tree.n_nodes, 3))
+        totals[places] = sums
+        totals = sum_upward(tree, totals) / np.maximum(tree.weight, 1e-300)[:, None]
+        impurity = np.maximum(totals[:, 2] - totals[:, 1] ** 2, 0)
+        tree = tree.replace(spread=np.sqrt(impurity))
+    else:
+        impurity = entropy(tree.value)
+    return Grown(
+        tree, impurity, tree.weight.round().astype(np.int32), np.isin(np.arange(tree.n_nodes), inner)
+    )
+
+
+def entropy(amounts: Floats) -> Floats:
+    """In bits, along the last axis."""
+    shares = amounts / np.maximum(amounts.sum(axis=-1, keepdims=True), 1e-300)
+    return 0.0 - (shares * np.log2(np.maximum(shares, 1e-300))).sum(axis=-1)

@@ -1,0 +1,119 @@
+"""Every column as small whole codes: a category's position, a number's rank, or the bin that it is in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.errors import TreeRulesError, suggestion
+from treerules.learn.dataset import Dataset
+from treerules.learn.options import require_count
+from treerules.learn.thresholds import threshold_between
+from treerules.schema import Feature, day_number
+from treerules.tree import Floats, Indices
+
+MISSING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A number has a code of at most c exactly where it is at most `tops[feature][c]`."""
+
+    features: tuple[Feature, ...]
+    codes: Indices  # features x rows
+    tops: list[Floats]
+    n_codes: NDArray[np.int64]
+    has_missing: list[bool]
+    slots: Indices  # each row's class; 0 for a number
+    numbers: Floats  # each row's number, less `centre`; empty for classes
+    centre: float
+    width: int  # of a node's sums: a weight per class, or the sums of w, w y and w y²
+
+    def code_of(self, feature: int, value: float) -> int:
+        is_category = self.features[feature].kind == "category"
+        return int(value) if is_category else int(np.searchsorted(self.tops[feature], value))
+
+    def weight_by_code(self, feature: int, weight: Floats, rows: Any = ...) -> Floats:
+        return np.bincount(self.codes[feature][rows] + 1, weight, self.n_codes[feature] + 1)[1:]
+
+
+def ranked(data: Dataset) -> Coded:
+    """A code for each distinct value. A feature that is never missing says what missing counts as."""
+    if len(data.targets) > 1:
+        raise TreeRulesError(f"ID3, C4.5 and CHAID predict one target, not {len(data.targets)}.")
+    codes = np.full((len(data.features), data.n_rows), MISSING, np.int32)
+    features, tops, has_missing = [], [], []
+    for own, feature, x in zip(codes, data.features, data.matrix.T, strict=True):
+        known = ~np.isnan(x)
+        if feature.kind == "category":
+            own[known], values = x[known], np.arange(feature.unseen_code + 1.0)
+            usual = (
+                np.bincount(own[known], minlength=len(values))[:-1].argmax() if len(values) > 1 else np.nan
+            )
+        else:
+            values, own[known] = np.unique(x[known], return_inverse=True)
+            usual = np.partition(x, (len(x) - 1) // 2)[(len(x) - 1) // 2]
+        has_missing.append(not known.all())
+        stands_in = not has_missing[-1] and np.isfinite(usual)
+        features.append(replace(feature, missing_as=float(usual) if stands_in else None))
+        tops.append(values)
+    y, n_codes = data.y[:, 0], np.array([len(own) for own in tops], np.int64)
+    centre = float(y.mean())
+    slots, numbers = (y, y[:0].copy()) if data.has_classes else (np.zeros(len(y)), y - centre)
+    width = len(data.targets[0].classes) or 3
+    return Coded(
+        tuple(features), codes, tops, n_codes, has_missing, slots.astype(np.int32), numbers, centre, width
+    )
+
+
+def binned(table: Coded, bins: Any, weight: Floats) -> Coded:
+    """`bins` is "auto", a count, or a mapping from names to a count or to a list of cuts."""
+    named = bins if isinstance(bins, Mapping) else {}
+    ordered = [feature.name for feature in table.features if feature.kind != "category"]
+    if unknown := [name for name in named if name not in ordered]:
+        hint = suggestion(str(unknown[0]), ordered)
+        raise TreeRulesError(f"bins names {unknown[0]!r}, which is not a column of numbers or dates.{hint}")
+    codes, tops, n_codes = table.codes.copy(), list(table.tops), table.n_codes.copy()
+    for index, feature in enumerate(table.features):
+        if feature.kind == "category":
+            continue
+        wanted = named.get(feature.name, "auto") if isinstance(bins, Mapping) else bins
+        if isinstance(wanted, str) and wanted == "auto":
+            wanted = int(np.clip(round(weight.sum() ** (1 / 3)), 3, 10))
+        if feature.name in named and not isinstance(wanted, Integral | str | float):
+            cuts = _given_cuts(feature, wanted)
+        else:
+            require_count("bins", wanted, 2)
+            cuts = _even_cuts(table.tops[index], table.weight_by_code(index, weight), int(wanted))
+        codes[index] = np.append(np.searchsorted(cuts, table.tops[index]), MISSING)[codes[index]]
+        tops[index], n_codes[index] = np.append(cuts, np.inf), len(cuts) + 1
+    return replace(table, codes=codes, tops=tops, n_codes=n_codes)
+
+
+def _given_cuts(feature: Feature, given: Any) -> Floats:
+    try:
+        cuts = np.unique([day_number(cut) if feature.kind == "date" else float(cut) for cut in given])
+        if np.isfinite(cuts).all():
+            return cuts
+    except (TypeError, ValueError, AttributeError):
+        pass
+    raise TreeRulesError(f"The bins of {feature.name!r} must be a list of {feature.kind}s, not {given!r}.")
+
+
+def _even_cuts(values: Floats, weight: Floats, count: int) -> Floats:
+    """Cuts into bins of about equal weight. A value that fills a bin by itself gets one."""
+    values, running = values[weight > 0], weight[weight > 0].cumsum()
+    last: list[int] = list(range(len(values) - 1)) if len(values) <= count else []
+    if len(values) > count:
+        start, done = 0, 0.0
+        for left in range(count, 1, -1):
+            if start >= len(values) - 1:
+                break
+            goal = done + (running[-1] - done) / left
+            last.append(start + int(np.abs(running[start:-1] - goal).round(9).argmin()))
+            start, done = last[-1] + 1, running[last[-1]]
+    whole = bool((values == np.floor(values)).all())
+    return np.array([threshold_between(values[at], values[at + 1], whole) for at in last], np.float64)

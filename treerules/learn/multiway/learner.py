@@ -1,0 +1,28 @@
+"""What ID3, C4.5 and CHAID share as learners."""
+
+from collections.abc import Sequence
+
+from treerules.learn.cart import Grown
+from treerules.learn.dataset import Dataset, checked_weight
+from treerules.learn.multiway.coding import ranked
+from treerules.learn.options import require_count
+from treerules.tree import Floats
+
+
+class MultiwayLearner:
+    """A `Learner` that draws nothing at random. A weight counts as that many rows."""
+
+    def __init__(self, data: Dataset, max_depth: int | None) -> None:
+        if max_depth is not None:
+            require_count("max_depth", max_depth, 1)
+        self.data, self.table, self.max_depth = data, ranked(data), max_depth
+        self.features = self.table.features
+
+    def grow(
+        self, weight: Floats | None = None, seed: int | None = None, features: Sequence[int] | None = None
+    ) -> Grown:
+        candidates = range(len(self.features)) if features is None else sorted(set(features))
+        return self._grow(checked_weight(weight, self.data.n_rows), list(candidates))
+
+    def _grow(self, weight: Floats, candidates: list[int]) -> Grown:
+        raise NotImplementedError

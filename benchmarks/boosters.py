@@ -67,8 +67,8 @@ def pylignum(booster):
         booster.save_model(f"{folder}/model.txt")
         model = lignum.load(f"{folder}/model.txt")
         model.compile(library=f"{folder}/model.so")
-    model.autotune(np.random.default_rng(0).normal(size=(2000, booster.num_feature())).round(1).clip(0))
-    return lambda rows: model.predict(rows, n_threads=1)
+    model.autotune(np.random.default_rng(0).normal(size=(2000, booster.num_feature())).round(1), n_jobs=1)
+    return lambda rows: model.predict(rows, n_jobs=1)
 
 
 def onnxruntime(booster):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import lzma
+import tokenize
 import zipfile
 import zlib
 from dataclasses import asdict
@@ -70,6 +72,7 @@ def read_npz(path: PathLike) -> Model:
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(LookupError, TypeError, ValueError, OverflowError, AttributeError),
+    *(lzma.LZMAError, SyntaxError, tokenize.TokenError),
 )
 
 
@@ -78,6 +81,8 @@ def _read_array(data: bytes) -> Any:
     stream = io.BytesIO(data)
     np.lib.format.read_magic(stream)
     _, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.name not in ("uint8", "bool", "int32", "float64"):
+        raise ValueError(f"an array of {dtype.name}")
     return np.frombuffer(data, dtype, offset=stream.tell())
 
 

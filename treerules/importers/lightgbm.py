@@ -37,7 +37,9 @@ def from_lightgbm(source: Any, data: Any = None) -> Model:
 
 
 def read_lightgbm(text: str, labels: Any = None, data: Any = None) -> Model:
-    body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
+    # The oldest files go straight from the trees to the importances.
+    marker = "\nend of trees" if "\nend of trees" in text else "\nfeature importances:"
+    body, end, tail = text.replace("\r\n", "\n").partition(marker)
     header, *trees = map(_fields, body.split("\nTree="))
     if not end or ("\nparameters:" in tail and "\nend of parameters" not in tail):
         raise ValueError("it stops before its end")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from treerules.analysis.verify.engines import Columns
-from treerules.analysis.verify.libraries import Library, library_for
+from treerules.analysis.verify.libraries import Library, Scorer, library_for
 from treerules.analysis.verify.outputs import Output
 from treerules.analysis.verify.results import Tolerance
 from treerules.analysis.verify.runners import n_rows
@@ -36,11 +36,14 @@ def source_outputs(source: Any, model: Model) -> dict[str, Output]:
     if library is None:
         return {}
     # A sum is as uncertain as its largest terms allow, however small it comes out.
-    size = max(np.abs(model.base)) + sum(np.abs(tree.value).max() for tree in model.trees) / model.divisor
+    size = max(1.0, *np.abs(model.base), *(np.abs(tree.value).max() for tree in model.trees))
     error = _FLOAT32_ERROR if library.float32 else 1e-12
-    slack = error * (size / len(model.trees) ** 0.5 if library.float32 else size)
-    slack = max(slack, error * max(np.abs(model.base)), error)
-    scorer = cache(library.open)
+    slack = error * size
+
+    @cache
+    def scorer() -> Scorer:
+        with warnings.catch_warnings(action="ignore"):
+            return library.open()
 
     def run(model: Model, columns: Columns) -> Columns:
         with warnings.catch_warnings(action="ignore"):
@@ -53,7 +56,7 @@ def source_outputs(source: Any, model: Model) -> dict[str, Output]:
             return columns
         return _without_near_ties(model, _accepted(model, columns, library, run), slack)
 
-    return {library.name: Output(run, usable_rows, Tolerance(max(error, slack / max(size, 1)), slack, slack))}
+    return {library.name: Output(run, usable_rows, Tolerance(error, slack, slack))}
 
 
 def _accepted(model: Model, columns: Columns, library: Library, run: Callable[..., Any]) -> Columns:

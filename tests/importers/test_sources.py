@@ -1,0 +1,115 @@
+"""Every source through every output, against the library's own predict."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from importers import sources
+from importers.sources import SOURCES, assert_close, fitted, library_columns, rows_for
+from outputs.runners import RUNNERS, assert_outputs_agree
+from support.hard_rows import hard_rows
+from support.needs import need_module, shared_file
+
+import treerules as tr
+from treerules.analysis.verify import checking
+from treerules.analysis.verify.sources import source_outputs
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def library_check(source, model):
+    verification = checking.check_outputs(
+        model, source_outputs(source, model), checking.rows_to_try(model, None, 200)
+    )
+    (check,) = verification.checks
+    return check
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_every_output_gives_the_librarys_answers(name):
+    source, model = fitted(name)
+    _, table, _, *refused = SOURCES[name]
+    rows, frame = rows_for(model, table, refused)
+    expected, tolerance = library_columns(source, model, frame), 1e-5 if "xgboost" in name else 1e-12
+    assert_close(model.predict_columns(frame), expected, tolerance)
+    for run in RUNNERS.values():
+        assert_close(run(model, rows), expected, tolerance)
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_verify_asks_the_library(name):
+    check = library_check(*fitted(name))
+    assert check.status == "passed" and check.rows > 10, check
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("lightgbm zero", "lightgbm softplus"), ("xgboost missing", "xgboost gamma")]
+)
+def test_verify_notices_a_wrong_import(name, other):
+    assert library_check(fitted(name)[0], fitted(other)[1]).wrong > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("lightgbm", "model.txt"),
+        ("lightgbm ova", "model.bin"),
+        ("xgboost", "model.json"),
+        ("xgboost dart", "model.ubj"),
+        ("xgboost vectors", "model.model"),
+        ("catboost", "model.json"),
+        ("catboost one-hot", "model.json"),
+    ],
+)
+def test_a_file_gives_what_its_object_does(name, file, tmp_path):
+    (source, model), table, path = fitted(name), SOURCES[name][1], tmp_path / file
+    if name.startswith("catboost"):
+        pool = need_module("catboost").Pool(table, cat_features=source.get_cat_feature_indices())
+        source.save_model(str(path), format="json", pool=pool)
+    else:
+        getattr(source, "booster_", source).save_model(path)
+    assert np.array_equal(tr.load(path).scores(table), model.scores(table))
+    assert library_check(path, tr.load(path)).status == "passed"
+
+
+@pytest.mark.parametrize(("folder", "count"), [("lightgbm", 7), ("xgboost", 4), ("onnx", 7)])
+def test_public_files(folder, count):
+    need_module("onnxruntime" if folder == "onnx" else folder)
+    paths = sorted(shared_file(f"models/{folder}").iterdir())
+    assert len(paths) == count
+    for path in paths:
+        model = tr.load(path)
+        check = library_check(path, model)
+        assert check.status == "passed", (path, check)
+        if model.n_rules < 1000:
+            assert_outputs_agree(model, hard_rows(model, 40))
+
+
+MAKERS = {
+    "forest": sources.forest,
+    "histogram": lambda: sources.hist(min_samples_leaf=1),
+    "lightgbm": lambda: sources.lgb(min_child_samples=1, min_data_in_bin=1),
+    "lightgbm zero": lambda: sources.lgb(min_child_samples=1, min_data_in_bin=1, zero_as_missing=True),
+    "xgboost": sources.xgb,
+    "xgboost missing": lambda: sources.xgb(missing=1.0),
+}
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(sorted(MAKERS)),
+    st.integers(0, 2**32),
+    st.sampled_from([1e-36, 1e-3, 1.0, 1e9]),
+    st.booleans(),
+)
+def test_random_models(name, seed, scale, scaled):
+    rng = np.random.default_rng(seed)
+    table = sources.pd.DataFrame(
+        rng.choice([np.nan, 0, 1, *(rng.normal(size=6) * scale)], (60, 3)), columns=[*"abc"]
+    )
+    source = sources.make_pipeline(*[sources.P.StandardScaler()] * scaled, MAKERS[name]())
+    model = tr.load(source.fit(table, rng.integers(0, 2, 60)))
+    _, frame = rows_for(model, table)
+    frame = frame.clip(-1e20, 1e20) if scale > 1e-9 else frame.clip(-2, 2)
+    tolerance = 1e-5 if "xgboost" in name else 1e-12
+    assert_close(model.predict_columns(frame), library_columns(source, model, frame), tolerance)

@@ -63,7 +63,20 @@ def main(arguments: list[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8")
     try:
-        app(arguments, prog_name="treerules")
+        try:
+            app(arguments, prog_name="treerules")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        sys.exit(0)
     except TreeRulesError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(_UNUSABLE_INPUT)
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this job.")
+    except OSError as error:
+        _fail(f"{error.filename or 'Cannot write the results'}: {error.strerror or error}.")
+
+
+def _fail(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(_UNUSABLE_INPUT)

@@ -1,22 +1,18 @@
 """`treerules predict`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from treerules.cli.options import DataFile, ModelFile, Overwrite, protect_inputs, reads_data, say
 from treerules.cli.progress import working
 from treerules.data.matrix import to_matrix
 from treerules.data.options import ReadOptions
+from treerules.data.unseen import UnseenCategories
 from treerules.errors import TreeRulesError, listing
 from treerules.loading import load
-from treerules.model import Model
-
-_UNSEEN_SHARE_TO_REPORT = 0.05
 
 
 @reads_data
@@ -54,7 +50,7 @@ def command(
         raise TreeRulesError(
             f"Cannot keep {listing(taken)}: the output has a column of that name. Rename it first."
         )
-    unseen = _UnseenCategories(model)
+    unseen = UnseenCategories(model.features, set(model.nodes.feature.tolist()))
 
     def scored() -> Iterator[Any]:
         for chunk in file.chunks():
@@ -73,33 +69,7 @@ def command(
         write_tables(scored(), output)
     if file.empty_rows:
         say(f"Skipped {file.empty_rows:,} empty {'row' if file.empty_rows == 1 else 'rows'}.")
-    unseen.report()
+    for line in unseen.warnings():
+        say(line)
     if output is not None:
         say(f"Wrote {unseen.rows:,} rows to {output}.")
-
-
-class _UnseenCategories:
-    """Many of them in a column usually mean another spelling, or the wrong column."""
-
-    def __init__(self, model: Model) -> None:
-        tested = set(model.nodes.feature.tolist())
-        self._features = {at: own for at, own in enumerate(model.features) if own.categories and at in tested}
-        self._counts: Counter[str] = Counter()
-        self._examples: dict[str, Any] = {}
-        self.rows = 0
-
-    def count(self, table: Any, matrix: Any) -> None:
-        self.rows += len(matrix)
-        for index, feature in self._features.items():
-            rows = np.flatnonzero(matrix[:, index] == feature.unseen_code)
-            if len(rows):
-                self._counts[feature.name] += len(rows)
-                self._examples.setdefault(feature.name, table.column(feature.name)[rows[0]].as_py())
-
-    def report(self) -> None:
-        for name, count in self._counts.items():
-            if count >= _UNSEEN_SHARE_TO_REPORT * self.rows:
-                say(
-                    f"Column {name!r} has a category that the model has not seen in {count:,} of {self.rows:,} rows, "
-                    f"such as {self._examples[name]!r}."
-                )

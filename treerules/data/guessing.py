@@ -1,6 +1,7 @@
 """The kind of a column of text, where no model says what it should be."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from treerules.data.spelling import are_numbers, flags, looks_like_date
 from treerules.schema import Feature
 
 _SAMPLE = 5000
+# A column with more is free text, where two spellings of one word are no surprise.
+_MOST_CATEGORIES_COMPARED = 50
 _WITH_UNIT = re.compile(r"([$€£¥]) ?-?\d[\d.,]*|-?\d[\d.,]* ?([%$€£¥°元]|(?<= )[^\W\d]{1,4}|kg|cm|km|mm)")
 
 
@@ -40,11 +43,13 @@ def guess_and_parse(texts: Any, name: str, parser: Parser) -> Any:
         if _mostly(cells, np.array([is_date[cell] for cell in cells], bool)):
             return parser.dates(texts, name)
         _refuse_units(texts, cells)
+        categories = parser.categories(texts, Feature(name, "category"))
+        _refuse_twins(categories)
+        return categories
     except CellError as error:
         raise CellError(
-            error.position, f"{error} If the column holds categories, add --category {name!r}."
+            error.position, f"{error} To take the cells as they are, as categories, add --category {name!r}."
         ) from None
-    return parser.categories(texts, Feature(name, "category"))
 
 
 def _mostly(cells: Any, fits: Any) -> bool:
@@ -74,3 +79,15 @@ def _refuse_units(texts: Any, cells: Any) -> None:
     if len(found) > 10 and len(units) == 1 and None not in units:
         problem = f"{cells[0]!r} is a number with a unit. Remove {units.pop()!r} from the column's cells."
         raise CellError(pc.index(texts, cells[0]).as_py(), problem)
+
+
+def _refuse_twins(categories: Any) -> None:
+    if len(categories.dictionary) > _MOST_CATEGORIES_COMPARED:
+        return
+    spellings: dict[str, str] = {}
+    for code, word in enumerate(categories.dictionary.to_pylist()):
+        plain = unicodedata.normalize("NFKC", word or "").casefold().rstrip(".")
+        # One or two letters are often a code in which case matters.
+        if len(plain) > 2 and (other := spellings.setdefault(plain, word)) != word:
+            problem = f"{word!r} looks like another spelling of {other!r}. If they are one category, spell them alike."
+            raise CellError(pc.index(categories.indices, code).as_py(), problem)

@@ -102,7 +102,7 @@ def _open_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> So
                 f"{path} has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}."
             )
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in (book.sheet_names if sheet is None else [sheet])
         }
     except CalamineError as error:

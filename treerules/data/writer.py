@@ -20,7 +20,11 @@ _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 def write_tables(tables: Iterable[Any], path: Path | None) -> None:
     """The tables share one schema. Without a path, CSV goes to standard output."""
     if path is None:
-        _write_text(iter(tables), sys.stdout.buffer, ",")
+        try:
+            _write_text(iter(tables), sys.stdout.buffer, ",")
+        except BrokenPipeError:
+            # The reader has all that it wants, as `head` does.
+            sys.exit(0)
         return
     name = path.name.lower()
     kind = Path(name.removesuffix(".gz")).suffix

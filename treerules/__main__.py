@@ -1,0 +1,5 @@
+"""`python -m treerules`."""
+
+from treerules.cli.process import run
+
+run()

@@ -1,0 +1,47 @@
+"""Noticing categories that a model has not seen. Many of them usually mean the wrong column or spelling."""
+
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from treerules.data.layout import loose
+from treerules.schema import Feature
+from treerules.tree import Floats
+
+_SHARE_TO_REPORT = 0.05
+_MOST_COMPARED = 1000
+
+
+class UnseenCategories:
+    """`tested` holds the positions of the features that matter."""
+
+    def __init__(self, features: Sequence[Feature], tested: Container[int]) -> None:
+        self._features = {at: own for at, own in enumerate(features) if own.categories and at in tested}
+        self._counts: Counter[int] = Counter()
+        self._examples: dict[int, dict[Any, None]] = {}
+        self.rows = 0
+
+    def count(self, table: Any, matrix: Floats) -> None:
+        """`table` is an Arrow table, and `matrix` its encoding."""
+        self.rows += len(matrix)
+        for index, feature in self._features.items():
+            rows = np.flatnonzero(matrix[:, index] == feature.unseen_code)
+            if len(rows):
+                self._counts[index] += len(rows)
+                if len(examples := self._examples.setdefault(index, {})) < _MOST_COMPARED:
+                    examples |= dict.fromkeys(
+                        table.column(feature.name).take(rows[:_MOST_COMPARED]).to_pylist()
+                    )
+
+    def warnings(self) -> Iterator[str]:
+        for index, count in self._counts.items():
+            feature, examples = self._features[index], self._examples[index]
+            known = {loose(str(category)): category for category in feature.categories}
+            twin = next((example for example in examples if loose(str(example)) in known), None)
+            found = f"Column {feature.name!r} has a category that the model has not seen in {count:,} of {self.rows:,} rows"
+            if twin is not None:
+                yield f"{found}. {twin!r} is not {known[loose(str(twin))]!r}: categories must be spelt exactly."
+            elif count >= _SHARE_TO_REPORT * self.rows:
+                yield f"{found}, such as {next(iter(examples))!r}."

@@ -207,10 +207,10 @@ def rows_for(model, table, refused=()):
     kinds = {
         name: kind.name if kind.name in ("category", "str") else float for name, kind in table.dtypes.items()
     }
-    frame = frame.astype(
-        {name: "Int64" for name, kind in kinds.items() if kind == "category" and name == "Time"}
-    )
-    return rows, frame.astype(kinds)
+    frame = frame.astype(kinds)
+    if kinds.get("Time") == "category":
+        frame["Time"] = frame.Time.cat.rename_categories(int)
+    return rows, frame
 
 
 def library_columns(source, model, frame):
@@ -228,6 +228,8 @@ def library_columns(source, model, frame):
 def assert_close(found, expected, tolerance=1e-12):
     for name, wanted in expected.items():
         if type(wanted[0]) is float:
-            np.testing.assert_allclose(found[name], wanted, rtol=tolerance, atol=tolerance / 10, err_msg=name)
+            np.testing.assert_allclose(
+                np.array(found[name], float), wanted, rtol=tolerance, atol=tolerance / 10, err_msg=name
+            )
         else:
             assert list(found[name]) == wanted, name

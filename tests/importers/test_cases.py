@@ -87,7 +87,7 @@ def test_rules_are_in_the_users_terms():
     text = tr.to_rules(
         piped(preprocessing.OneHotEncoder(), DecisionTreeClassifier(max_depth=3)).fit(RAW, STATUS)
     )
-    assert 'Records = "yes"' in text and "Seniority <= 2.5\n" in text.replace(" or missing)", "")
+    assert 'Records = "yes"' in text and "Income <= 69.5" in text
     assert "Records_" not in text and "Expenses" not in text
 
 

@@ -70,7 +70,8 @@ def one_test(mode, dtype, tracks=0, **options):
     node = helper.make_node(
         "TreeEnsemble", ["X"], ["Y"], domain="ai.onnx.ml", n_targets=1, tree_roots=[0],
         nodes_modes=numpy_helper.from_array(np.array([mode], np.uint8)), nodes_featureids=[0],
-        nodes_splits=numpy_helper.from_array(np.array([0.1], dtype)), nodes_missing_value_tracks_true=[tracks],
+        nodes_splits=numpy_helper.from_array(np.array([0.1], dtype)),
+        nodes_missing_value_tracks_true=[tracks],
         nodes_truenodeids=[0], nodes_trueleafs=[1], nodes_falsenodeids=[1], nodes_falseleafs=[1],
         leaf_targetids=[0, 0], leaf_weights=numpy_helper.from_array(np.array([1, 2], dtype)), **options,
     )  # fmt: skip

@@ -75,8 +75,8 @@ class DataFile:
         """A model that was fitted on an array has no names to match."""
         if len(self.names) != count:
             raise TreeRulesError(
-                f"The model has no feature names, so it reads {count} columns by position, but {self.where} has "
-                f"{len(self.names)}. Keep only those columns, or name them x0 to x{count - 1}."
+                f"The model has no feature names, so it reads {count} columns by position, but "
+                f"{self.where} has {len(self.names)}. Keep only those columns, or name them x0 to x{count - 1}."
             )
         is_number = re.compile(r"[-+]?[.,]?\d[-+\d.,eE]*").fullmatch
         if any(map(is_number, self.names)) and list(self.names) != list(map(str, range(count))):

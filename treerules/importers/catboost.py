@@ -96,9 +96,9 @@ def _outline(info: dict[str, Any], width: int) -> tuple[Any, Link]:
         raise TreeRulesError("Cannot import a CatBoost probability threshold other than 0.5. Set it back.")
     known = info.get("class_params") or info.get("multiclass_params") or {}
     labels = known.get("class_names") or None
-    convert = {"Float": float, "Boolean": lambda label: str(label).lower() in ("true", "1")}
+    convert: dict[str, Any] = {"Float": float, "Boolean": lambda label: str(label).lower() in ("true", "1")}
     if labels and known.get("class_label_type") in convert:
-        labels = list(map(convert[known["class_label_type"]], labels))  # type: ignore[call-overload]
+        labels = list(map(convert[known["class_label_type"]], labels))
     if loss in _BINARY:
         return targets_of(width, class_labels(labels if width == 1 else None, 2)), "sigmoid"
     if loss == "MultiClass" or (loss == "MultiClassOneVsAll" and width > 2):
@@ -115,8 +115,10 @@ def _features(info: dict[str, Any], data: Any) -> tuple[tuple[Feature, ...], dic
     given = [feature.get("feature_id") or str(index) for index, feature in enumerate(described)]
     unnamed = given == list(map(str, range(len(given))))
     names = feature_names(None if unnamed else given, len(given))
-    features, codes = [Feature(name, float32=True) for name in names], {}
-    name_of = {entry["hash"] % 2**32: entry["value"] for entry in info.get("cat_features_hash", [])}
+    features = [Feature(name, float32=True) for name in names]
+    codes: dict[tuple[int, int], int] = {}
+    columns = None if data is None else training_columns(data, len(names))
+    name_of = {entry["hash"] % 2**32: entry["value"] for entry in info.get("cat_features_hash") or []}
     for feature in categorical:
         index, hashes = feature["flat_feature_index"], [value % 2**32 for value in feature.get("values", [])]
         if not name_of.keys() >= set(hashes):
@@ -124,18 +126,16 @@ def _features(info: dict[str, Any], data: Any) -> tuple[tuple[Feature, ...], dic
                 f"CatBoost keeps only hashes of the categories of {names[index]!r}. Give the training table: "
                 "treerules.load(model, data=frame), or save_model(path, format='json', pool=pool)."
             )
-        hashes.sort(key=name_of.__getitem__)
-        own = [name_of[value] for value in hashes]
+        tested = [name_of[value] for value in hashes]
         # CatBoost hashes an integer as its digits, so only the table tells 7 from "7".
-        is_integer = bool(own) and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in own)
-        if data is not None:
-            column = training_columns(data, len(names))[index][1]
-            is_integer = is_integer and not any(isinstance(label, str) for label in column.labels or ())
-        # A column that no split reads has no names, and could be of either type.
-        if not own and data is not None:
-            own = column.labels or np.unique(column.values).tolist()
-        features[index] = Feature(names[index], "category", tuple(map(int, own) if is_integer else own))
-        codes |= {(index, value): code for code, value in enumerate(hashes)}
+        kind: type = int if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in tested) else str
+        known: list[Any] = []
+        if columns is not None:
+            known = columns[index][1].labels or np.unique(columns[index][1].values).tolist()
+            kind = type(known[0]) if known and type(known[0]) in (str, bool) else int
+        own = [name == "True" if kind is bool else kind(name) for name in tested]
+        features[index] = Feature(names[index], "category", tuple(sorted({*own, *map(kind, known)})))
+        codes |= {(index, value): features[index].codes[x] for value, x in zip(hashes, own, strict=True)}
     return tuple(features), codes
 
 
@@ -161,7 +161,7 @@ def _full_tree(depth: int) -> tuple[Array, Array]:
 
 
 def _symmetric(tree: dict[str, Any], splits: list[dict[str, Any]]) -> tuple[Array, ...]:
-    """Each node's place in `splits` (-1 at a leaf), children, value and weight. The last split is the root."""
+    """Each node's place in `splits`, its children, value and weight. The last split is the root's."""
     own = tree["splits"] or []
     limits.refuse_past(24, len(own), "levels", "A symmetric tree")
     leaves = 2 ** len(own)

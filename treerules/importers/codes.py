@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.errors import TreeRulesError
+from treerules.errors import TreeRulesError, listing
 from treerules.importers.common import as_categories
 from treerules.importers.folding import Derived, Step, fold
 from treerules.importers.forest import Array, Forest, nodes_by_feature
@@ -46,6 +46,9 @@ def model_with_codes(
         for node in nodes:
             forest.sets[node] = codes.searchsorted(forest.sets[node])
         features[index] = Feature(features[index].name, "category", tuple(codes.tolist()))
+    if bare := [own.name for index, own in enumerate(features) if own.categories and index not in names]:
+        note = f"The categories of {listing(bare, 4)} are whole codes. A fraction is unseen, not truncated."
+        rest["notes"] = (*rest["notes"], note)
     model = Model(tuple(features), forest.trees(), **rest)
     if not names:
         return model

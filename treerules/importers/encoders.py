@@ -23,7 +23,7 @@ ENCODERS = (OneHotEncoder, OrdinalEncoder, TargetEncoder)
 def encoded(encoder: Any, columns: list[Derived]) -> list[Derived]:
     known = [tuple(x for x in plain(categories) if not is_blank(x)) for categories in encoder.categories_]
     probes = [_probes(encoder, *pair) for pair in zip(known, encoder.categories_, strict=True)]
-    results = []
+    results: list[Derived] = []
     for column, own, answers in zip(columns, known, _answers(encoder, probes), strict=True):
         if column.role == "number":
             raise TreeRulesError(f"Cannot fold a {type(encoder).__name__} that comes after a scaler.")

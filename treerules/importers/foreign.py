@@ -20,7 +20,7 @@ _STARTS = {
     "ubj": rb"\{[LlIiU#][\x00-\x1f]",
     "json": rb'\s*\{\s*"',
     # A pickle, or one that joblib compressed.
-    "pickle": rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x5d\x00\x00|\x04\x22\x4d\x18",
+    "pickle": rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x5d\0\0|\x04\x22M\x18",
     "onnx": rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a\x42]",
     "cbm": rb"CBM1",
     "old xgboost": rb"binf|(?s:.{100,200})(?:reg|binary|multi|count|rank):\w+[\x00-\x1f]\x00{7}(?:gb|dart)",

@@ -90,7 +90,8 @@ class Forest:
 
     def levels(self) -> list[Array]:
         """The nodes that the roots lead to, by depth. This is where a cycle or a stray child is refused."""
-        size, levels, level, reached = len(self.feature), [], self.roots, 0
+        size, level, reached = len(self.feature), self.roots, 0
+        levels: list[Array] = []
         limits.refuse_past(limits.MAX_NODES, size, "nodes", "The model")
         while len(level) and reached <= size and level.min() >= 0 and level.max() < size:
             limits.refuse_past(limits.MAX_DEPTH, len(levels), "levels or more", "A tree")
@@ -151,7 +152,6 @@ class Forest:
                 set_codes=codes[set_start[start] : set_start[stop]],
                 output=0 if self.outputs is None else self.outputs[index],
                 vote=1.0 if self.votes is None else self.votes[index],
-                rules=None,
             )
             for index, (start, stop) in enumerate(pairwise(starts.tolist()))
         )

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,17 +64,17 @@ def read_lightgbm(text: str, labels: Any = None, data: Any = None) -> Model:
     if forest.sets and header["version"] == "v4" and not listed and "\nend of parameters" not in tail:
         raise ValueError("it stops before the names of its categories")
     declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", tail, re.MULTILINE)
-    model = with_features(
+    return with_features(
         forest,
         header,
         (json.loads(listed[1]) if listed else None) or [],
         set(map(int, declared[1].split(","))) if declared else set(),
         data,
+        notes=("Imported from LightGBM.",),
         targets=targets,
         link=link,
         combine="mean" if "average_output" in header else "sum",
     )
-    return replace(model, notes=("Imported from LightGBM.",))
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -118,7 +117,7 @@ def _forest(trees: list[dict[str, str]]) -> Forest:
     is_branch = np.repeat(np.tile([True, False], len(trees)), np.stack([branches, leaves], axis=1).ravel())
 
     def at_branches(key: str, dtype: type, at_leaves: int = 0) -> Array:
-        values = np.full(len(is_branch), at_leaves, dtype)
+        values: Array = np.full(len(is_branch), at_leaves, dtype)
         values[is_branch] = _numbers(trees, key, branches, dtype)
         return values
 

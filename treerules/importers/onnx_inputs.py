@@ -31,7 +31,7 @@ def unknown_operator(node: onnx.NodeProto, where: str) -> TreeRulesError:
 def trace_inputs(
     graph: onnx.GraphProto, trees: onnx.NodeProto, constants: dict[str, Array], least: int
 ) -> tuple[list[str], Matrix]:
-    """The names of the raw columns, and what the trees read. An input of unknown width has `least` columns."""
+    """The raw columns' names, and what the trees read. An input of unknown width has `least` columns."""
     inputs = [value for value in graph.input if value.name not in constants]
     names: list[str] = []
     known = {}

@@ -130,7 +130,7 @@ def _gradient_boosting(estimator: Any) -> Model:
     is_dummy = isinstance(init, dummy.DummyClassifier | dummy.DummyRegressor)
     if not (init == "zero" or (is_dummy and init.strategy != "stratified")):
         raise TreeRulesError(
-            f"Cannot import gradient boosting whose init is a {type(init).__name__}, since its starting score "
+            f"Cannot import gradient boosting whose init is a {type(init).__name__}, since its start "
             "is not a constant. Train with the default init, or init='zero'."
         )
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]

@@ -81,7 +81,7 @@ def read_xgboost(document: dict[str, Any], data: Any = None, kind: str | None = 
         raise TreeRulesError("The model has no trees.")
     width = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)), 1)
     outline = _outline(learner["objective"]["name"], sizes["base_score"], width, kind)
-    notes = ["Imported from XGBoost."]
+    notes = ["Imported from XGBoost. Its counts of rows are covers: each row weighs its hessian."]
     if kind and (best := learner.get("attributes", {}).get("best_iteration")) is not None:
         rounds = int(best) + 1
         per_round = width * int(held["gbtree_model_param"].get("num_parallel_tree", 1))

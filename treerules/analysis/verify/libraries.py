@@ -118,7 +118,7 @@ def _named(model: Model, predictions: Any, shares: Any) -> Columns:
         shares = np.hstack(shares) if isinstance(shares, list) else np.reshape(shares, (len(shares), -1))
         if shares.shape[1] == count and len(model.classes) == 2:
             shares = np.stack([1 - shares, shares], axis=2).reshape(len(shares), -1)
-    found = {}
+    found: Columns = {}
     if predictions is not None:
         names = [name for name in model.output_names if name.startswith("prediction")]
         found |= dict(zip(names, np.reshape(predictions, (-1, count)).T.tolist(), strict=True))

@@ -2,8 +2,10 @@
 
 import math
 import os
+import sys
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,7 +44,8 @@ def source_outputs(source: Any, model: Model) -> dict[str, Output]:
 
     @cache
     def scorer() -> Scorer:
-        with warnings.catch_warnings(action="ignore"):
+        # LightGBM prints its warnings.
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):
             return library.open()
 
     def run(model: Model, columns: Columns) -> Columns:

@@ -223,3 +223,31 @@ def test_files_load_without_their_libraries(tmp_path):
         "*sys.modules.keys() & {'lightgbm', 'xgboost', 'catboost', 'sklearn', 'numba', 'onnx', 'pandas'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "5\n"
+
+
+FLAGGED = pd.DataFrame({"flag": BAD == 1, "age": FULL.Age})
+EIGHTHS = FULL[["Time"]] / 8
+
+
+@pytest.mark.parametrize(
+    ("make", "table"),
+    [
+        (lambda: cat(cat_features=["flag"]), FLAGGED),
+        (lambda: cat(cat_features=["Time"], one_hot_max_size=20, n_estimators=20), WORDS[["Time", "Age"]]),
+        (lgb, FLAGGED.astype({"flag": "category"})),
+        (lgb, EIGHTHS.astype("category")),
+        (lambda: histogram().set_params(categorical_features=[0]), EIGHTHS),
+    ],
+)
+def test_categories_that_are_not_text(make, table):
+    source = make().fit(table, PRICE + BAD)
+    np.testing.assert_allclose(tr.load(source, data=table).predict(table), source.predict(table), rtol=1e-12)
+
+
+def test_bare_codes():
+    codes = np.repeat([0.0, 1, 2, 3], 20)[:, None]
+    source = light(categorical_column=[0]).fit(codes, np.repeat([0, 10, 0, 10], 20))
+    model, odd = tr.load(source), [[NAN], [9], [-1], [math.inf]]
+    assert model.features[0].categories == (0, 1, 2, 3)
+    assert np.array_equal(model.predict(odd), source.predict(odd))
+    assert model.predict([[1.5]]) == model.predict([[9]]) and "fraction" in model.notes[-1]

@@ -76,7 +76,7 @@ class DataFile:
         if len(self.names) != count:
             raise TreeRulesError(
                 f"The model has no feature names, so it reads {count} columns by position, but "
-                f"{self.where} has {len(self.names)}. Keep only those columns, or name them x0 to x{count - 1}."
+                f"{self.where} has {len(self.names)}. Keep only those, or name them x0 to x{count - 1}."
             )
         is_number = re.compile(r"[-+]?[.,]?\d[-+\d.,eE]*").fullmatch
         if any(map(is_number, self.names)) and list(self.names) != list(map(str, range(count))):

@@ -133,7 +133,7 @@ def _features(info: dict[str, Any], data: Any) -> tuple[tuple[Feature, ...], dic
         if columns is not None:
             known = columns[index][1].labels or np.unique(columns[index][1].values).tolist()
             kind = type(known[0]) if known and type(known[0]) in (str, bool) else int
-        own = [name == "True" if kind is bool else kind(name) for name in tested]
+        own = [name in ("True", "1") if kind is bool else kind(name) for name in tested]
         features[index] = Feature(names[index], "category", tuple(sorted({*own, *map(kind, known)})))
         codes |= {(index, value): features[index].codes[x] for value, x in zip(hashes, own, strict=True)}
     return tuple(features), codes

@@ -131,7 +131,7 @@ class Forest:
         feature = self.feature[order]
         limits.refuse_past(limits.MAX_COLUMNS, int(np.abs(feature).max()), "features", "The model")
         branch = feature != LEAF
-        arrays = {
+        arrays: dict[str, Any] = {
             "feature": feature,
             "threshold": np.where(branch, np.where(is_set, np.nan, self.threshold)[order], 0.0),
             "left": np.where(branch, number[self.left[order] * branch], LEAF),

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_classification
 from support.needs import CREDIT, shared_file
 
 import treerules as tr
@@ -80,7 +81,7 @@ def test_a_leaf_gives_the_answer_of_least_expected_cost():
         tr.C45Classifier(costs={"z": {"a": 2}}).fit(X, y)
 
 
-def test_costs_raise_recall_and_boosting_raises_accuracy():
+def test_costs_raise_recall():
     X = pd.read_csv(CREDIT).sample(frac=1, random_state=0)
     y = X.pop("Status")
 
@@ -89,4 +90,9 @@ def test_costs_raise_recall_and_boosting_raises_accuracy():
 
     plain, bad = right(), y[3000:] == "bad"
     assert right(costs={"bad": {"good": 5}})[bad].mean() > plain[bad].mean() + 0.1
-    assert right(trials=30).mean() > plain.mean() + 0.01
+
+
+def test_boosting_raises_accuracy():
+    X, y = make_classification(2000, 10, n_informative=6, random_state=0)
+    one, ten = (tr.C45Classifier(trials=n).fit(X[:600], y[:600]).score(X[600:], y[600:]) for n in (1, 10))
+    assert ten > one + 0.03

@@ -142,7 +142,7 @@ def _cut_every_way(grown: Grown, data: Dataset, training: Floats, grid: dict[str
 
 
 def _lost_score(loss: Floats, data: Dataset, chosen: Floats) -> Floats:
-    """Losses as parts of 1 - accuracy, or of 1 - R². A fold with a constant target uses the table's variance."""
+    """Losses as parts of 1 - accuracy, or of 1 - R². A constant fold uses the table's variance."""
     spread = 1.0 if data.has_classes else data.y[chosen > 0].var() or data.y.var() or 1.0
     return loss / (chosen.sum() * spread)
 

@@ -12,6 +12,7 @@ from treerules.cli.tables import print_table
 from treerules.data.options import ReadOptions
 from treerules.errors import TreeRulesError
 from treerules.files import write_files
+from treerules.rules.faults import counted
 
 _SHOWN = 10
 
@@ -82,8 +83,8 @@ def command(
         )
         print_table([*PARAMETERS, "training", "validation", "±", "rules"], rows, range(8))
         print(
-            f"\nThe best of {len(tuned.trials):,} settings has {tuned.model.n_rules:,} rules on all rows, and "
-            f"{tuned.score_name} {tuned.best.validation:.3f} over {tuned.folds} folds."
+            f"\nThe best of {len(tuned.trials):,} settings has {counted(tuned.model.n_rules, 'rule')} "
+            f"on all rows, and {tuned.score_name} {tuned.best.validation:.3f} over {tuned.folds} folds."
         )
         say("The winner of a search scores a little high. Evaluate it on other rows.")
     for path in files:

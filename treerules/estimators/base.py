@@ -1,5 +1,6 @@
 """What every estimator shares: it fits a Model, and answers with it."""
 
+import warnings
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import check_random_state
 
 from treerules.errors import TreeRulesError
@@ -30,7 +31,11 @@ class TreeEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array or a pandas, Polars or Arrow table. Text columns and blanks need no preparation."""
-        return self.fit_dataset(to_dataset(X, y, isinstance(self, ClassifierMixin)), sample_weight)
+        data = to_dataset(X, y, isinstance(self, ClassifierMixin))
+        if getattr(y, "shape", ())[1:] == (1,) and not isinstance(self, ManyTargets):
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        return self.fit_dataset(data, sample_weight)
 
     def fit_dataset(self, data: Dataset, sample_weight: Any = None) -> Self:
         """`fit`, for rows that are already encoded."""

@@ -51,7 +51,6 @@ class ID3Classifier(Classifier, MultiwayEstimator):
         min_impurity_split: float = 0.0,
         pruning: str | None = None,
         validation_fraction: float = 0.25,
-        class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
         self._keep(locals())

@@ -13,11 +13,10 @@ from treerules.data.labels import infer_feature, infer_target, labels_in, target
 from treerules.data.matrix import encode
 from treerules.errors import TreeRulesError
 from treerules.learn.cart import Cart
-from treerules.learn.cross_validation import Validated, prune_by_cross_validation
+from treerules.learn.cross_validation import Validated, prune_by_cross_validation, squared_gain
 from treerules.learn.dataset import Dataset
 from treerules.learn.options import CartOptions
-from treerules.learn.pruners import error_based
-from treerules.learn.pruning import cut_back
+from treerules.learn.pruning import cut_back, weakest_links
 from treerules.model import Model
 from treerules.schema import Feature, Target
 from treerules.tree import Floats, Tree
@@ -27,6 +26,7 @@ _FEW_CATEGORIES = 12
 _LEAST_CATEGORY_ROWS = 10
 _MOST_CLASSES = 1000
 _TINY_TABLE = 20
+_SHUFFLES = 31
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|uuid|no|nr|number|index)\.?$|^unnamed|^column 1$)|[a-z](Id|ID)$|[编序]号"
 )
@@ -153,18 +153,28 @@ def fit_cautiously(
     """A CART tree of the size that cross-validation chooses, and its held-out answers.
 
     On a table of textbook size, one row swings a fold's score, and leaving it out changes the first
-    split. There C4.5's error-based pruning, which holds no row out, chooses the size.
+    split. There a branch is kept if it gains more than trees on shuffled answers usually do.
     """
-    cart, tiny = Cart(data), prune and data.has_classes and data.n_rows <= _TINY_TABLE
+    cart, tiny = Cart(data), prune and data.n_rows <= _TINY_TABLE
+    if tiny:
+        rng = np.random.default_rng(seed)
+        shuffled = [Cart(replace(data, y=rng.permutation(data.y))) for _ in range(_SHUFFLES)]
+        options = replace(
+            options, min_samples_leaf=max(options.min_samples_leaf, 2), max_leaf_nodes=max_leaves
+        )
 
     def grow(weight: Floats) -> Tree:
+        tree = cart.grow(options, weight).tree
         if not tiny:
-            return cart.grow(options, weight).tree
-        own = replace(options, min_samples_leaf=max(options.min_samples_leaf, 2), max_leaf_nodes=max_leaves)
-        tree = cart.grow(own, weight).tree
-        return cut_back(tree, error_based(tree))[0]
+            return tree
+        by_chance = np.median([_alphas(own.grow(options, weight).tree)[0] for own in shuffled])
+        return cut_back(tree, _alphas(tree) <= by_chance)[0]
 
     result = prune_by_cross_validation(
         grow, data, None, folds, seed, max_leaves, prune and not tiny, progress
     )
     return cart.model(result.tree), result
+
+
+def _alphas(tree: Tree) -> Floats:
+    return weakest_links(tree, squared_gain(tree)).alpha

@@ -19,6 +19,7 @@ from treerules.learn.cells import (
     with_stand_ins,
 )
 from treerules.learn.dataset import Dataset, checked_weight
+from treerules.learn.extra_trees import MOST_CLASSES, grow_extra_tree
 from treerules.learn.growth import Growing, grow
 from treerules.learn.options import CartOptions, rows_meant
 from treerules.learn.pruning import cut_back, gather_sets, weakest_links
@@ -104,7 +105,10 @@ class Cart:
         if options.monotonic_cst is not None:
             candidates[1] = np.take(options.directions(data), candidates[0])
         states = self._settings(options, weight, seed, candidates)
-        nodes, values, bounds, codes = self._run(states, weight, candidates, progress)
+        if self._suits_extra_trees(states[0], weight, candidates[0]):
+            nodes, values, bounds, codes = self._run_extra_trees(states, weight, candidates[0])
+        else:
+            nodes, values, bounds, codes = self._run(states, weight, candidates, progress)
         grown = _to_grown(nodes, values, codes, candidates[0], bounds, states[0])
         if options.ccp_alpha:
             grown = grown.cut_back(weakest_links(grown.tree, grown.gain).alpha <= options.ccp_alpha)
@@ -154,6 +158,34 @@ class Cart:
     @cached_property
     def _by_column(self) -> Floats:
         return np.asfortranarray(self.data.matrix)
+
+    @cached_property
+    def _by_row(self) -> Floats:
+        return np.ascontiguousarray(self.data.matrix)
+
+    @cached_property
+    def _is_plain(self) -> NDArray[np.bool_]:
+        """For each feature, whether it holds only numbers whose differences are finite."""
+        return (np.abs(self.data.matrix) < 1e300).all(axis=0) & ~self._columns["is_category"]
+
+    def _suits_extra_trees(self, state: Any, weight: Floats, features: Any) -> bool:
+        return bool(
+            state["random_cuts"]
+            and state["scan"] in (kinds.ONE_SUM, kinds.GINI_COUNTS)
+            and 1 + state["has_classes"] <= self.data.slot_start[-1] <= MOST_CLASSES
+            and not (state["best_first"] or state["min_weight"] or state["min_gain"] > 0)
+            and self._is_plain[features].all()
+            and (not state["weighted"] or (weight.sum() < 2**31 and (weight == np.floor(weight)).all()))
+        )
+
+    def _run_extra_trees(self, states: Any, weight: Floats, features: Any) -> tuple[Any, ...]:
+        matrices = flat(self._by_row)[0], flat(self._by_column)[0]
+        nodes, whole = np.zeros(2 * np.count_nonzero(weight), NODE), self._columns["whole"].copy()
+        width = self.data.slot_start[-1]
+        values = grow_extra_tree(*matrices, self._y.ravel(), weight, features, whole, width, states, nodes)
+        nodes = nodes[: states[0]["n_nodes"]]
+        nodes["missing_left"] = self._columns["stand_in"][features][nodes["column"]] <= nodes["threshold"]
+        return nodes, values[: len(nodes)], None, np.empty(0, np.int32)
 
     def _run(self, states: Any, weight: Floats, candidates: Any, progress: Any) -> tuple[Any, ...]:
         state, kept = states[0], weight > 0

@@ -113,7 +113,7 @@ def try_sums(left: Floats, left_weight: float, work: Work, state: Any) -> bool:
     return take_if_best(gain - state.unsplit, left_weight, state)
 
 
-@part
+@inlined
 def describe(cells: Cells, node: Any, value: Floats, work: Work, state: Any) -> None:
     """Set a node's weight, impurity and value. For classes the value holds weights, not shares."""
     n_targets, weight, loss = work.y.shape[1], 0.0, 0.0

@@ -117,19 +117,18 @@ def _split(
     threshold, missing_left, is_category = node.threshold, node.missing_left, column.is_category
     random_cuts, step = state.random_cuts, np.uint64(state.row_step)
     low, high, known_left = -np.inf, np.inf, 0
-    for i in range(len(own)):
-        row, rank = row_of(own[i]), rank_of(own[i])
-        value = x[row * step] if random_cuts else np.nan if rank == MISSING_RANK else float(rank)
-        if value != value:
-            left = missing_left
-        elif is_category:
-            left = tree.is_member[int(value)] == 1
-        else:
-            left = value <= threshold
+    if is_category:
+        for i in range(len(own)):
+            row, rank = row_of(own[i]), rank_of(own[i])
+            value = x[row * step] if random_cuts else np.nan if rank == MISSING_RANK else float(rank)
+            tree.goes_left[row] = missing_left if value != value else tree.is_member[int(value)] == 1
+    elif random_cuts:
+        low, high = _mark_by_value(own, x, step, threshold, missing_left, tree.goes_left)
+    else:
+        for i in range(len(own)):
+            left = rank_of(own[i]) <= threshold and rank_of(own[i]) != MISSING_RANK
             known_left += left
-            if random_cuts:
-                low, high = max(low, value if left else -np.inf), min(high, np.inf if left else value)
-        tree.goes_left[row] = left
+            tree.goes_left[row_of(own[i])] = missing_left if rank_of(own[i]) == MISSING_RANK else left
     for i in range(len(members)):
         tree.is_member[members[i]] = 0
     if not is_category and threshold < np.inf:
@@ -143,6 +142,23 @@ def _split(
     left_node, right_node = tree.nodes[node.left], tree.nodes[node.left + 1]
     left_node.start, left_node.end, left_node.depth = node.start, middle, node.depth + 1
     right_node.start, right_node.end, right_node.depth = middle, node.end, node.depth + 1
+
+
+@inlined
+def _mark_by_value(
+    cells: Cells, x: Floats, step: Any, threshold: float, missing_left: bool, goes_left: Any
+) -> tuple[float, float]:
+    """Returns the nearest values on either side. The side is a coin toss, so nothing branches on it."""
+    low, high = -np.inf, np.inf
+    for i in range(len(cells)):
+        row = row_of(cells[i])
+        value = x[row * step]
+        left = value <= threshold
+        goes_left[row] = left | (missing_left & (value != value))
+        # Few values are nearer than the nearest so far, so this test is well predicted.
+        if (value > low) & (value < high):
+            low, high = (value, high) if left else (low, value)
+    return low, high
 
 
 @inlined

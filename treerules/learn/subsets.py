@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined, part
+from treerules.jit import inlined
 from treerules.learn.cells import MISSING_RANK, Cells, class_of, rank_of, row_of
 from treerules.learn.criteria import add_row, try_sums
 from treerules.learn.heap import pop, push
@@ -19,6 +19,7 @@ from treerules.learn.state import LEFT, MEDIANS, ONE_SUM, TOTAL, TRIED, Work
 
 _MOST_FOR_EVERY_SUBSET = 10
 _MOST_ORDERS = 8
+_MOST_TO_INSERT = 24
 # Subsets of this few categories fit noise no better than the cuts of a number do.
 _FREE_CATEGORIES = 4
 
@@ -27,10 +28,13 @@ START, CODE, ORDER, INSIDE = range(2, 6)
 KEY = 6
 
 
-@part
+@inlined
 def search_subsets(cells: Cells, unseen: int, node: Any, codes: Any, work: Work, state: Any) -> bool:
     """If a subset beats the bar, record it in the node and in `codes`."""
-    count = _sum_categories(cells, work, state)
+    if state.scan == ONE_SUM and not state.weighted:
+        count = _sum_without_branches(cells, work, state)
+    else:
+        count = _sum_categories(cells, work, state)
     bar = state.bar
     n_slots = work.sums.shape[1]
     # A subset of m useless categories gains about m x impurity by chance, shared among the classes.
@@ -86,6 +90,32 @@ def _sum_categories(cells: Cells, work: Work, state: Any) -> int:
 
 
 @inlined
+def _sum_without_branches(cells: Cells, work: Work, state: Any) -> int:
+    """`_sum_categories` for one sum. Each cell overwrites its category's running totals."""
+    start, code, sums = work.integers[START], work.integers[CODE], work.category_sums
+    has_classes, mean, y = state.has_classes, state.mean, work.y
+    at, last, ones, excess = np.uint64(0), rank_of(cells[0]), np.uint64(0), 0.0
+    for i in range(len(cells)):
+        cell = cells[i]
+        at += np.uint64(rank_of(cell) != last)
+        last = rank_of(cell)
+        start[at + np.uint64(1)] = i + 1
+        if has_classes:
+            ones += class_of(cell)
+            code[at] = ones
+        else:
+            excess += y[row_of(cell), 0] - mean
+            sums[at, 0] = excess
+    start[0], before = 0, 0.0
+    for category in range(np.int64(at) + 1):
+        running = code[category] - mean * start[category + 1] if has_classes else sums[category, 0]
+        sums[category, 0], before = running - before, running
+        sums[category, -1] = start[category + 1] - start[category]
+        code[category] = rank_of(cells[start[category]])
+    return np.int64(at) + 1  # type: ignore[return-value]
+
+
+@inlined
 def _move(category: int, sign: int, work: Work) -> tuple[float, int]:
     """Move a category to or from the left. Returns the change in the weight and rows there."""
     left, sums = work.sums[LEFT], work.category_sums[category]
@@ -122,8 +152,15 @@ def _try_prefixes(cells: Cells, count: int, by_slot: int, work: Work, state: Any
     n_slots = work.sums.shape[1]
     for category in range(count):
         sums = work.category_sums[category]
-        push(keys, order, category, sums[by_slot] / sums[n_slots], category)
-    for size in range(count, 1, -1):
+        key, at = sums[by_slot] / sums[n_slots], category
+        if count > _MOST_TO_INSERT:
+            push(keys, order, category, key, category)
+            continue
+        while at > 0 and keys[at - 1] > key:
+            keys[at], order[at] = keys[at - 1], order[at - 1]
+            at -= 1
+        keys[at], order[at] = key, category
+    for size in range(count if count > _MOST_TO_INSERT else 0, 1, -1):
         pop(keys, order, size)
     for slot in range(n_slots):
         work.sums[LEFT, slot] = 0.0
@@ -149,7 +186,7 @@ def _try_prefixes(cells: Cells, count: int, by_slot: int, work: Work, state: Any
     return best_rows > 0
 
 
-@part
+@inlined
 def record_subset(count: int, unseen: int, node: Any, codes: Any, work: Work) -> None:
     """List the lighter side, so that a category that the node never saw joins the heavier one."""
     code, inside = work.integers[CODE], work.integers[INSIDE]

@@ -181,6 +181,6 @@ def cost_matrix(costs: Any, classes: tuple[Label, ...]) -> Floats:
     except (ValueError, TypeError, AttributeError):
         pass
     raise TreeRulesError(
-        f"costs must be {{true: {{predicted: cost}}}} or a square matrix, over the classes {listing(classes)}. "
+        f"costs must be {{true: {{predicted: cost}}}} or a matrix, over the classes {listing(classes)}. "
         "A right answer costs 0, no cost is negative, and each class needs a mistake that costs something."
     )

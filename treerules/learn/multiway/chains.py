@@ -120,7 +120,10 @@ def to_grown(
             members = (code for way in first for code in way.codes)
             left, right = builder.split_set(at, feature, members, missing_left)
         else:
-            left, right = builder.split(at, feature, table.tops[feature][first[-1].codes[-1]], missing_left)
+            top, stand_in = table.tops[feature][first[-1].codes[-1]], table.features[feature].missing_as
+            left, right = builder.split(
+                at, feature, top, missing_left if stand_in is None else stand_in <= top
+            )
         stack += [(right, parent, rest), (left, parent, first)]
         inner += [child for child, own in ((left, first), (right, rest)) if len(own) > 1]
     places, sums, fallback = map(np.array, zip(*leaves, strict=True))

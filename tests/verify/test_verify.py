@@ -7,16 +7,14 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support import zoo
 from support.needs import need_module
 from support.reference import leaf_of
 
 import treerules as tr
-from treerules.analysis.verify import sources
 from treerules.analysis.verify.checking import rows_to_try
-from treerules.analysis.verify.outputs import FILE_OUTPUTS, OUTPUTS, Output
+from treerules.analysis.verify.outputs import FILE_OUTPUTS, OUTPUTS
 from treerules.analysis.verify.runners import rows_of
 from treerules.regions import leaf_regions
 
@@ -116,11 +114,13 @@ def test_what_cannot_run_is_not_passed(cli, monkeypatch):
     assert run.status == 2 and "nothing was verified" in run.err
 
 
-def test_a_source_library_is_compared(monkeypatch):
-    zeros = Output(lambda model, columns: {"prediction": np.zeros(len(columns["age"])).tolist()})
-    monkeypatch.setattr(sources, "SOURCE_LIBRARIES", [lambda source: ("library", zeros)])
-    check = tr.verify(TREE)["library"]
-    assert check.wrong == check.rows > 0
+def test_a_source_library_is_compared():
+    from sklearn.tree import DecisionTreeRegressor
+
+    source = DecisionTreeRegressor().fit([[1], [2]], [0, 10])
+    assert tr.verify(source)["scikit-learn"].status == "passed"
+    source.predict = lambda rows: [5.0] * len(rows)
+    assert tr.verify(source)["scikit-learn"].status == "failed"
 
 
 def test_a_database_file_is_not_changed(cli):

@@ -20,6 +20,7 @@ _HOMES = {
     "diff": "api.rules",
     "refit": "api.rules",
     "simplify": "api.rules",
+    "extract": "api.extracting",
     "to_sql": "api.outputs",
     "to_python": "api.outputs",
     "to_c": "api.outputs",

@@ -21,6 +21,7 @@ COMMANDS = (
     "diff",
     "refit",
     "simplify",
+    "extract",
     "evaluate",
     "tune",
     "splits",

@@ -1,0 +1,1 @@
+"""One small rule set that follows an ensemble."""

@@ -1,0 +1,121 @@
+"""Searching for rules on most of a table, and judging them on the rest."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from treerules.analysis.extract.rule_set import features_for, to_model
+from treerules.analysis.extract.sample import answers_of, make_sample
+from treerules.analysis.extract.search import Search, best_tree, sketch_of
+from treerules.analysis.extract.sketch import Bench
+from treerules.analysis.metrics import r_squared, wilson
+from treerules.errors import TreeRulesError
+from treerules.model import Model
+from treerules.tree import Floats
+
+DEFAULT_RULES, MOST_RULES = 16, 256
+
+_RULES_FOR_A_FIDELITY = 64
+_LEAST_ROWS, _MOST_HELD_OUT, _MOST_SEARCHED = 10, 20_000, 60_000
+_EFFORT = 4e9
+
+
+class Size(NamedTuple):
+    """The share of held-out rows that get the ensemble's class, and the true one; for numbers, R² against each."""
+
+    model: Model
+    fidelity: float
+    score: float | None
+
+
+class Extraction(NamedTuple):
+    chosen: Size
+    sizes: list[Size]
+    held_out: int
+    ensemble_score: float | None
+
+
+def extract_rules(
+    model: Model,
+    matrix: Floats,
+    actual: Floats | None = None,
+    max_rules: int | None = None,
+    fidelity: float | None = None,
+    seed: int = 0,
+) -> Extraction:
+    """`actual` holds the true answers as numbers or positions of classes, NaN where unknown."""
+    most = (_RULES_FOR_A_FIDELITY if fidelity else DEFAULT_RULES) if max_rules is None else max_rules
+    _check(model, len(matrix), most, fidelity)
+    rng = np.random.default_rng(seed)
+    held, kept = np.split(rng.permutation(len(matrix)), [min(len(matrix) // 5, _MOST_HELD_OUT)])
+    kept = kept[:_MOST_SEARCHED]
+    sample = make_sample(model, matrix[kept], rng)
+    bench = Bench(sample, bool(model.classes))
+    search, features = Search(bench, most, rng), features_for(model, sample)
+    unseen, wanted = matrix[held], answers_of(model, matrix[held])[0]
+    truth = np.full(len(held), np.nan) if actual is None else actual[held]
+
+    def agreement(found: Floats, expected: Floats) -> float:
+        if model.classes or (found == expected).all():
+            return float(np.mean(found == expected))
+        return r_squared(found, expected)
+
+    def score(found: Floats) -> float | None:
+        known = ~np.isnan(truth)
+        return agreement(found[known], truth[known]) if known.any() else None
+
+    def judge(leaves: int) -> Size:
+        sketch = sketch_of(bench, np.arange(len(sample.bins), dtype=np.int32), best_tree(search.root, leaves))
+        rules = to_model(model, features, sketch, len(kept))
+        found = answers_of(rules, unseen)[0]
+        return Size(rules, agreement(found, wanted), score(found))
+
+    def smallest_faithful() -> int | None:
+        return next(
+            (own for own in [1, *sorted(search.root.ways)] if judge(own).fidelity >= (fidelity or 0)), None
+        )
+
+    search.run(_EFFORT / 5, lambda: round(most ** rng.uniform(0.3, 1)))
+    goal = (smallest_faithful() if fidelity else None) or most
+    search.run(_EFFORT * 4 / 5, lambda: max(goal - int(rng.integers(3)) * bool(fidelity), 2))
+    leaves = smallest_faithful() if fidelity else most
+    if leaves is None:
+        raise TreeRulesError(
+            f"No set of up to {most} rules reaches the fidelity {fidelity}: the largest has {judge(most).fidelity:.3f}. "
+            "Ask for less fidelity, or allow more rules."
+        )
+    chosen = judge(leaves)
+    shown = {
+        chosen.model.n_rules,
+        most,
+        *(own for own in (1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128) if own < most),
+    }
+    sizes = {size.model.n_rules: size for size in map(judge, sorted(shown))}
+    chosen = chosen._replace(model=replace(chosen.model, notes=_notes(model, chosen.fidelity, len(held))))
+    return Extraction(chosen, list(sizes.values()), len(held), score(wanted))
+
+
+def _check(model: Model, n_rows: int, most: int, fidelity: float | None) -> None:
+    if len(model.targets) > 1 or not model.features:
+        raise TreeRulesError("Approximate rules need a model with one target and at least one feature.")
+    if n_rows < _LEAST_ROWS:
+        raise TreeRulesError(f"Extracting rules takes at least {_LEAST_ROWS} rows of data, not {n_rows}.")
+    if most not in range(1, MOST_RULES + 1):
+        raise TreeRulesError(f"The number of rules must be from 1 to {MOST_RULES}, not {most}.")
+    if fidelity is not None and not 0 < fidelity <= 1:
+        raise TreeRulesError(f"The fidelity must be above 0 and at most 1, such as 0.95, not {fidelity}.")
+
+
+def _notes(model: Model, fidelity: float, held_out: int) -> tuple[str, ...]:
+    source = f"an ensemble of {len(model.trees):,} trees" if len(model.trees) > 1 else "a larger tree"
+    if model.classes:
+        _, low, high = wilson(fidelity * held_out, held_out)
+        how = f"they gave its class for {fidelity:.1%} of {held_out:,} held-out rows (95% interval {low:.1%} to {high:.1%})"
+    else:
+        how = f"they followed its values with R² {fidelity:.3f} on {held_out:,} held-out rows"
+    return (
+        f"These rules approximate {source}.",
+        f"When extracted, {how}.",
+        "Their counts are the outcomes that it expects, not observed ones.",
+    )

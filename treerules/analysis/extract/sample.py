@@ -1,0 +1,116 @@
+"""The rows that the search fits: the user's, and more made up near them, as bins with the ensemble's answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treerules.analysis.importance import importances
+from treerules.links import LINKS
+from treerules.model import Model
+from treerules.tree import Floats
+
+BINS = 128
+# The last bin is for missing values. The one before takes a feature's rare and unseen categories.
+MISSING, OTHER = BINS - 1, BINS - 2
+
+_ROWS, _MOST_FEATURES = 30_000, 40
+_NEIGHBOURS_TRIED, _SWAPPED_SHARE = 8, 0.25
+
+
+class Sample(NamedTuple):
+    """A row adds `amount` to the sum in its `slot`: 1 to its class, or its standardised value to slot 0."""
+
+    bins: NDArray[np.uint8]  # rows x the features that are searched
+    slot: NDArray[np.int32]
+    amount: Floats
+    n_slots: int
+    is_category: NDArray[np.bool_]
+    features: list[int]
+    edges: list[Floats]  # the highest value of each bin of a number; the code in each bin of a category
+    matrix: Floats  # the user's rows come first
+    outputs: Floats  # the ensemble's probabilities or value
+
+
+def answers_of(model: Model, matrix: Floats) -> tuple[Floats, Floats]:
+    """For each row, its class or value; and its probabilities or value."""
+    scores = model.scorer.scores(matrix)
+    if model.classes:
+        return model.class_codes(scores)[0].astype(np.float64), model.probabilities(scores)[0]
+    values = LINKS[model.link](scores)
+    return values[:, 0], values
+
+
+def make_sample(model: Model, real: Floats, rng: np.random.Generator) -> Sample:
+    weights = importances(model)
+    features = sorted(
+        np.argsort(-weights, kind="stable")[: np.count_nonzero(weights).clip(1, _MOST_FEATURES)].tolist()
+    )
+    edges = [_edges(model, index, real[:, index]) for index in features]
+    is_category = np.array([model.features[index].kind == "category" for index in features])
+
+    def binned(matrix: Floats) -> NDArray[np.uint8]:
+        each = zip(features, edges, is_category, strict=True)
+        return np.stack([_bins(matrix[:, index], own, category) for index, own, category in each], axis=1)
+
+    count = max(min(_ROWS, 30_000_000 // real.shape[1]) - len(real), 0)
+    matrix = np.concatenate([real, _near(real, binned(real), weights[features], is_category, count, rng)])
+    answers, outputs = answers_of(model, matrix)
+    if model.classes:
+        slot, amount = answers.astype(np.int32), np.ones(len(matrix))
+    else:
+        slot, amount = np.zeros(len(matrix), np.int32), (answers - answers.mean()) / (answers.std() or 1)
+    return Sample(
+        binned(matrix), slot, amount, len(model.classes) or 1, is_category, features, edges, matrix, outputs
+    )
+
+
+def _edges(model: Model, index: int, column: Floats) -> Floats:
+    known = np.sort(column[~np.isnan(column)])
+    distinct, counts = np.unique(known, return_counts=True)
+    if model.features[index].kind == "category":
+        counts[distinct == model.features[index].unseen_code] = 0
+        return distinct[np.argsort(-counts, kind="stable")[: min(OTHER, np.count_nonzero(counts))]]
+    if len(distinct) <= MISSING:
+        return distinct[:-1]
+    # Half of the cuts are the ensemble's favourite thresholds, and the rest are spread over the rows.
+    used = np.searchsorted(distinct, model.nodes.threshold[model.nodes.feature == index], "right")
+    uses = np.bincount(used, minlength=len(distinct) + 1)[1:-1]
+    favourite = distinct[np.argsort(-uses, kind="stable")[: min(OTHER // 2, np.count_nonzero(uses))]]
+    spread = known[np.linspace(0, len(known), OTHER - len(favourite) + 2).astype(int)[1:-1]]
+    edges = np.union1d(favourite, spread)
+    return edges[edges < distinct[-1]]
+
+
+def _bins(column: Floats, edges: Floats, is_category: bool) -> NDArray[np.uint8]:
+    missing = np.isnan(column)
+    if is_category:
+        codes = np.where(missing, 0, column).astype(np.intp)
+        table = np.full(int(max(codes.max(), edges.max(initial=0))) + 1, OTHER)
+        table[edges.astype(np.intp)] = np.arange(len(edges))
+        bins = table[codes]
+    else:
+        bins = np.searchsorted(edges, column)
+    return np.where(missing, MISSING, bins).astype(np.uint8)
+
+
+def _near(
+    real: Floats,
+    bins: NDArray[np.uint8],
+    weights: Floats,
+    is_category: NDArray[np.bool_],
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Rows that each take some of their cells from a similar row, so that every value is a real one."""
+    own = np.arange(count) % len(real)
+    tried = rng.integers(len(real), size=(count, _NEIGHBOURS_TRIED))
+    distance = np.zeros(tried.shape, np.float32)
+    for column, weight, category in zip(bins.T, weights, is_category, strict=True):
+        place = column if category else (np.bincount(column).cumsum() / len(real)).astype(np.float32)[column]
+        here, there = place[own, None], place[tried]
+        distance += np.float32(weight) * (
+            (here != there) * np.float32(0.5) if category else np.abs(here - there)
+        )
+    other = tried[np.arange(count), np.where(tried == own[:, None], np.inf, distance).argmin(axis=1)]
+    return np.where(rng.random((count, real.shape[1])) < _SWAPPED_SHARE, real[other], real[own])

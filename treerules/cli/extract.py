@@ -1,0 +1,87 @@
+"""`treerules extract`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from treerules.api.extracting import extract
+from treerules.cli.editing import RulesOutput, deliver
+from treerules.cli.options import ModelFile, Overwrite, protect_inputs, reads_data, say
+from treerules.cli.progress import announcing_compilation
+from treerules.cli.tables import print_table
+from treerules.cli.training import Seed, check_model_name
+from treerules.data.labels import encode_target
+from treerules.data.matrix import to_matrix
+from treerules.data.options import ReadOptions
+from treerules.loading import load
+
+if TYPE_CHECKING:
+    from treerules.analysis.extract.extraction import Extraction
+
+
+@reads_data
+def command(
+    model_file: ModelFile,
+    data: Annotated[
+        Path | None, typer.Argument(metavar="DATA", help="Typical rows; the target is optional.")
+    ] = None,
+    output: RulesOutput = None,
+    max_rules: Annotated[
+        int | None,
+        typer.Option(min=1, help="The most rules: 16 by default, 64 with --fidelity, 10,000 with --exact."),
+    ] = None,
+    fidelity: Annotated[
+        float | None, typer.Option(help="Take the fewest rules that agree this well, such as 0.95.")
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Merge a small ensemble into equivalent rules. It needs no data.")
+    ] = False,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Find a few rules that follow an ensemble, and say how closely they do.
+
+    \b
+    Examples:
+      treerules extract booster.json credit.csv --max-rules 12 -o credit.rules
+      treerules extract forest.npz credit.csv --fidelity 0.95 -o credit.rules
+      treerules extract stumps.npz --exact -o merged.rules
+    """
+    protect_inputs([output], [model_file, data], overwrite)
+    check_model_name(output)
+    model = load(model_file)
+    with announcing_compilation():
+        if exact or data is None:
+            deliver(extract(model, None, max_rules, fidelity=fidelity, exact=exact), output)
+            return
+        from treerules.analysis.extract.extraction import extract_rules
+        from treerules.data.reader import read_table
+
+        table = read_table(data, reading, model.features, model.targets)
+        has_target = table.num_columns > len(model.features)
+        actual = encode_target(table, model.targets[0]) if has_target else None
+        say("Searching for rules. This takes a few seconds.")
+        found = extract_rules(model, to_matrix(table, model.features), actual, max_rules, fidelity, seed)
+    # Where the rules go to standard output, they must be all that does.
+    with redirect_stdout(sys.stdout if output else sys.stderr):
+        _print_sizes(found, bool(model.classes))
+    deliver(found.chosen.model, output)
+
+
+def _print_sizes(found: "Extraction", as_classes: bool) -> None:
+    print(f"On {found.held_out:,} rows that the search did not see:")
+    header = ("Rules", "Fidelity", "Accuracy", "") if as_classes else ("Rules", "Fidelity (R²)", "R²", "")
+    chosen = found.chosen.model.n_rules
+    listed = [(str(size.model.n_rules), size.fidelity, size.score) for size in found.sizes]
+    rows = [
+        (name, f"{fidelity:.3f}", "-" if score is None else f"{score:.3f}", "chosen" * (name == str(chosen)))
+        for name, fidelity, score in [*listed, ("ensemble", 1.0, found.ensemble_score)]
+    ]
+    print_table(header, rows, right={0, 1, 2})
+    if found.ensemble_score is not None:
+        print("If the ensemble was trained on these rows, its own score is flattered.")

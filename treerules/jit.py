@@ -12,7 +12,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they run without Numba's reference counting. With it, each call that
 # passes an array costs two atomic operations, which is most of the work at a small node.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PART_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+
+# A cast keeps Numba from compiling a callee again for a literal. To a type checker the result is an int.
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 def kernel(function: Function) -> Function:
@@ -25,12 +29,12 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """A function that only kernels call."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**_PART_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A `part` that is small or hot enough to be worth copying into its callers."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+    return cast(Function, numba.njit(**_PART_OPTIONS, forceinline=True)(function))
 
 
 def flat(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:

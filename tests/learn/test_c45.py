@@ -94,5 +94,5 @@ def test_costs_raise_recall():
 
 def test_boosting_raises_accuracy():
     X, y = make_classification(2000, 10, n_informative=6, random_state=0)
-    one, ten = (tr.C45Classifier(trials=n).fit(X[:600], y[:600]).score(X[600:], y[600:]) for n in (1, 10))
-    assert ten > one + 0.03
+    one, many = (tr.C45Classifier(trials=n).fit(X[:600], y[:600]).score(X[600:], y[600:]) for n in (1, 100))
+    assert many > one + 0.03

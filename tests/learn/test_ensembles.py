@@ -107,3 +107,17 @@ def test_a_forest_grows_on_a_dask_cluster():
     ):
         assert tr.to_rules(forest.fit(X, y)) == expected
         assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 0
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_an_extra_tree_describes_the_rows_that_reach_each_node(classes):
+    X, y = table(classes, 3000)
+    X[:, 0], weight = (X[:, 0] * 5).round(), np.arange(3000) % 3
+    extra = (tr.ExtraTreeClassifier if classes else tr.ExtraTreeRegressor)(min_samples_leaf=3, random_state=0)
+    passing, nodes = extra.fit(X, y, weight).decision_path(X).T, extra.tree_
+    answers = np.eye(classes)[y] if classes else y[:, None]
+    assert (passing @ (weight > 0)).tolist() == nodes.n_node_samples.tolist()
+    assert nodes.n_node_samples.min() == 3
+    assert nodes.value[:, 0] == pytest.approx(
+        passing @ (answers * weight[:, None]) / (passing @ weight)[:, None]
+    )

@@ -99,7 +99,7 @@ def test_evaluate_agrees_with_scikit_learn():
     assert found.confusion == metrics.confusion_matrix(y, predicted).tolist()
     assert found.auc == pytest.approx(metrics.roc_auc_score(y, tree.predict_proba(X), multi_class="ovr"))
     expected = metrics.precision_recall_fscore_support(y, predicted)[:3]
-    assert np.array([own[2:5] for own in found.classes]).T == pytest.approx(np.array(expected))
+    assert pytest.approx(np.array(expected)) == np.array([own[2:5] for own in found.classes]).T
     X, y = credit("Price")
     tree = tr.DecisionTreeRegressor(max_depth=4).fit(X, y)
     found, pair = tr.evaluate(tree, X.assign(Price=y)), (y, tree.predict(X))
@@ -208,3 +208,11 @@ def test_noise_gives_a_tiny_tree(cli, rows):
         cli("fit", "t.csv", "--target", "y", "-o", "m.rules")
         sizes.append(tr.load("m.rules").n_rules)
     assert np.median(sizes) <= 2 and max(sizes) <= 5
+
+
+def test_the_default_tree_has_short_numbers_that_are_still_the_means(cli):
+    cli("fit", CREDIT, "--target", "Price", "-o", "m.rules")
+    table = pd.read_csv(CREDIT)
+    predicted = tr.load("m.rules").predict(table)
+    assert (predicted == predicted.round(2)).all()
+    assert predicted == pytest.approx(table["Price"].groupby(predicted).transform("mean"), rel=5e-4)

@@ -145,3 +145,36 @@ def test_splits_gives_the_textbook_values(cli, name):
             f"{own[key]:.6f}" for key in ("gain", "split_information", "gain_ratio", "gini", "binary_gini")
         ]
         assert ours == [cell.split()[0] for cell in wanted]
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        tr.ID3Classifier(),
+        tr.ID3Classifier(bins={"x": [-5, 0, 0.1, 0.2, 7]}),
+        tr.C45Classifier(prune=False, min_samples_leaf=1),
+        tr.C45Classifier(group_categories=True),
+        tr.CHAIDClassifier(alpha_split=1, alpha_merge=0.5, bonferroni=False, min_samples_leaf=1),
+        tr.CHAIDRegressor(alpha_split=1, bonferroni=False, min_samples_leaf=1, ordered={"c": list("dbca")}),
+    ],
+    ids=repr,
+)
+def test_each_rule_counts_the_rows_that_reach_it_on_awkward_tables(learner):
+    for seed in range(60):
+        rng, blanks = np.random.default_rng(seed), seed % 2
+        n = rng.integers(1, 80)
+        X = {
+            "x": rng.choice([-np.inf, -1e308, 0, 0.5, 1, 3, 1e308, np.inf, *[np.nan] * 4 * blanks], n),
+            "c": rng.choice([*"abcd", *[None] * 2 * blanks], n).tolist(),
+            "flag": rng.random(n) < 0.5,
+            "empty": np.full(n, np.nan),
+        }
+        if not any(X["c"]):
+            continue
+        model = learner.fit(X, rng.integers(0, 3, n)).to_model()
+        tree = model.trees[0]
+        assert tree.weight[0] == pytest.approx(n)
+        # Only CHAID keeps a row with a missing value whole.
+        if not blanks or type(learner).__name__.startswith("CHAID"):
+            reached = np.bincount(model.apply(X)[:, 0], minlength=tree.n_nodes)
+            assert reached[tree.feature < 0] == pytest.approx(tree.weight[tree.feature < 0])

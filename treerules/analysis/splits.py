@@ -63,7 +63,7 @@ def _measure(data: Dataset, index: int) -> SplitScores:
         if above.any():
             cut = float(f"{x[~above].max() / 2 + x[above].min() / 2:.15g}")
             cut = date_of(math.floor(cut)).isoformat() if feature.kind == "date" else cut
-        x = above
+        x = above.astype(np.float64)
     counts, share = _counts(own, x), float(known.mean())
     sizes = counts.sum(axis=1)
     left = float(entropy(counts) @ sizes / own.n_rows)

@@ -100,8 +100,9 @@ def tune_tree(
 
     def run(part: slice) -> None:
         fold, size = jobs[part.start]
-        loosest = {name: values[0] for name, values in grid.items()} | {"ccp_alpha": 0.0}
-        own = replace(options, **loosest | {"min_samples_leaf": grid["min_samples_leaf"][size]})
+        loosest: dict[str, Any] = {name: values[0] for name, values in grid.items()}
+        loosest.update(ccp_alpha=0.0, min_samples_leaf=grid["min_samples_leaf"][size])
+        own = replace(options, **loosest)
         training = (fold_of != fold) * 1.0
         figures[fold, size] = _cut_every_way(cart.grow(own, training), data, training, grid)
         if progress:

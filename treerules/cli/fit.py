@@ -84,7 +84,7 @@ def command(
       treerules fit credit.csv --target Status --algorithm random-forest -o forest.npz
     """
     from treerules.cli.progress import working
-    from treerules.learn.auto import cautious_options, fit_cautiously
+    from treerules.learn.auto import cautious_options, fit_cautiously, with_short_values
     from treerules.rules.writer import write_rules
 
     protect_inputs([output], [data], overwrite)
@@ -98,6 +98,7 @@ def command(
         if usual and not settings and trees is None:
             options = cautious_options(dataset.n_rows, **bounds, max_leaf_nodes=None if prune else max_rules)
             model, result = fit_cautiously(dataset, options, folds, seed, max_rules, prune, advance)
+            model = with_short_values(model) if prune else model
             predicted = result.held_out.argmax(axis=1) * 1.0 if dataset.has_classes else result.held_out[:, 0]
             score = score_line(dataset, predicted, result.folds)
         else:

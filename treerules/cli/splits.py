@@ -32,14 +32,12 @@ def command(
         print_json(plain(found))
         return
     print(f"{found.target}: {found.rows:,} rows, entropy {found.entropy:.6f}, Gini {found.gini:.6f}\n")
-    first = 2 if any(own.known < 1 for own in found.features) else 3
-    header = ["known", "entropy", "gain", "split information", "gain ratio", "Gini", "binary Gini"][
-        first - 2 :
-    ]
+    first = 0 if any(own.known < 1 for own in found.features) else 1
+    header = ["known", "entropy", "gain", "split information", "gain ratio", "Gini", "binary Gini"][first:]
     rows = (
         [
             own.feature if own.cut is None else f"{own.feature} <= {str(own.cut).removesuffix('.0')}",
-            *(figure(value, 6) for value in own[first:]),
+            *(figure(value, 6) for value in own[2:][first:]),
         ]
         for own in found.features
     )

@@ -31,6 +31,7 @@ class Bagged(Ensemble):
     n_jobs: int | None
     random_state: Any
     verbose: int
+    _draws: Draws
 
     def _plan(self, data: Dataset, draws: Draws) -> tuple[SingleTree, Learner, Draws]:
         raise NotImplementedError

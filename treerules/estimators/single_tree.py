@@ -60,7 +60,7 @@ class SingleTree(TreeEstimator):
         """A sparse matrix of rows x nodes, with 1 where the row passes through the node."""
         from scipy.sparse import csr_matrix
 
-        nodes = self.apply(X)
+        nodes: Any = self.apply(X)
         tree = self._only_tree().tree
         starts = np.append(0, (tree.node_depth[nodes] + 1).cumsum())
         visited, at = np.zeros(starts[-1], np.intp), starts[1:] - 1

@@ -27,6 +27,7 @@ _LEAST_CATEGORY_ROWS = 10
 _MOST_CLASSES = 1000
 _TINY_TABLE = 20
 _SHUFFLES = 31
+_DIGITS = 4
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|uuid|no|nr|number|index)\.?$|^unnamed|^column 1$)|[a-z](Id|ID)$|[编序]号"
 )
@@ -129,7 +130,7 @@ def _pool_rare_categories(feature: Feature, x: Floats) -> tuple[Feature, Floats]
 
 def cautious_options(n_rows: int, **chosen: Any) -> CartOptions:
     """CART options for a tree that people will read. Options that are None get the cautious default."""
-    defaults = {"min_samples_leaf": max(1, math.isqrt(n_rows) // 5), "category_penalty": 1.0}
+    defaults: dict[str, Any] = {"min_samples_leaf": max(1, math.isqrt(n_rows) // 5), "category_penalty": 1.0}
     return CartOptions(**defaults | {name: value for name, value in chosen.items() if value is not None})
 
 
@@ -153,7 +154,8 @@ def fit_cautiously(
     """A CART tree of the size that cross-validation chooses, and its held-out answers.
 
     On a table of textbook size, one row swings a fold's score, and leaving it out changes the first
-    split. There a branch is kept if it gains more than trees on shuffled answers usually do.
+    split. There the price of a leaf comes from trees on shuffled answers. A third of those gain less:
+    the bar is low because so few rows prove nothing, and textbook trees gain only about the median.
     """
     cart, tiny = Cart(data), prune and data.n_rows <= _TINY_TABLE
     if tiny:
@@ -167,13 +169,27 @@ def fit_cautiously(
         tree = cart.grow(options, weight).tree
         if not tiny:
             return tree
-        by_chance = np.median([_alphas(own.grow(options, weight).tree)[0] for own in shuffled])
+        by_chance = np.quantile([_alphas(own.grow(options, weight).tree)[0] for own in shuffled], 1 / 3)
         return cut_back(tree, _alphas(tree) <= by_chance)[0]
 
     result = prune_by_cross_validation(
         grow, data, None, folds, seed, max_leaves, prune and not tiny, progress
     )
     return cart.model(result.tree), result
+
+
+def with_short_values(model: Model) -> Model:
+    """A tree for a number, without the digits that are far below the spread of each rule's rows."""
+    tree = model.trees[0]
+    if model.classes:
+        return model
+    values = [
+        round(value, _DIGITS - 1 - math.floor(math.log10(min(spread, abs(value)))))
+        if spread > 0 and value
+        else value
+        for value, spread in zip(tree.value[:, 0].tolist(), tree.spread.tolist(), strict=True)
+    ]
+    return replace(model, trees=(tree.replace(value=values),))
 
 
 def _alphas(tree: Tree) -> Floats:

@@ -16,7 +16,11 @@ from treerules.model import Model
 from treerules.schema import Feature, Target
 from treerules.tree import Floats
 
-_LOSSES = {"linear": lambda x: x, "square": np.square, "exponential": lambda x: -np.expm1(-x)}
+_LOSSES: dict[str, Callable[[Floats], Floats]] = {
+    "linear": lambda x: x,
+    "square": np.square,
+    "exponential": lambda x: -np.expm1(-x),
+}
 _LEAST_WEIGHT = float(np.finfo(np.float64).eps)
 
 

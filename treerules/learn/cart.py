@@ -180,7 +180,7 @@ class Cart:
 
     def _run_extra_trees(self, states: Any, weight: Floats, features: Any) -> tuple[Any, ...]:
         matrices = flat(self._by_row)[0], flat(self._by_column)[0]
-        nodes, whole = np.zeros(2 * np.count_nonzero(weight), NODE), self._columns["whole"].copy()
+        nodes, whole = np.empty(2 * np.count_nonzero(weight), NODE), self._columns["whole"].copy()
         width = self.data.slot_start[-1]
         values = grow_extra_tree(*matrices, self._y.ravel(), weight, features, whole, width, states, nodes)
         nodes = nodes[: states[0]["n_nodes"]]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treerules import limits
-from treerules.jit import flat, inlined, kernel
+from treerules.jit import flat, inlined, int64, kernel
 from treerules.learn.dataset import Dataset
 from treerules.parallel import run_parts, thread_count
 from treerules.schema import Feature
@@ -45,7 +45,7 @@ def class_of(cell: Any) -> Any:
 
 @inlined
 def rank_of(cell: Any) -> Any:
-    return np.int64(cell >> _RANK_SHIFT)
+    return int64(cell >> _RANK_SHIFT)
 
 
 @inlined
@@ -105,7 +105,7 @@ def _write_keys(bits: Cells, row_step: int, column_step: int, row_mask: Any, key
         for column in range(n_columns):
             for row in range(first, min(first + 256, n_rows)):
                 word = bits[np.uint64(row * row_step + column * column_step)]
-                key = word ^ (np.uint64(np.int64(word) >> 63) | _SIGN)
+                key = word ^ (np.uint64(int64(word) >> 63) | _SIGN)
                 if word & ~_SIGN > np.uint64(0x7FF << 52):
                     key = ~np.uint64(0)
                 keys[column, np.uint64(row)] = (key & ~row_mask) | np.uint64(row)
@@ -152,7 +152,7 @@ def _rank(
                     longest, column.stand_in = run, value
             else:
                 whole &= value == np.floor(value)
-            label = np.uint64(np.int64(y[row, 0])) & _CLASS_MASK if has_classes else np.uint64(0)
+            label = np.uint64(int64(y[row, 0])) & _CLASS_MASK if has_classes else np.uint64(0)
             keys[i] = with_rank((row << _ROW_SHIFT) | label, rank)
         if rank == MISSING_RANK or abs(column.stand_in) == np.inf:
             column.stand_in = np.nan
@@ -198,6 +198,6 @@ def partition(cells: Cells, goes_left: NDArray[np.uint8], spare: Cells) -> int:
         cells[left] = spare[right] = cell
         left += side
         right += np.uint64(1) - side
-    for i in range(np.int64(right)):
+    for i in range(int64(right)):
         cells[left + np.uint64(i)] = spare[i]
-    return np.int64(left)  # type: ignore[return-value]
+    return int64(left)

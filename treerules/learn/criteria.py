@@ -150,7 +150,7 @@ def _describe_number(cells: Cells, target: int, work: Work, state: Any) -> tuple
         losses, medians = work.floats[2], work.floats[3]
         for i in range(len(cells)):
             losses[i] = 0.0
-        running_medians(cells, np.bool_(False), target, work, losses, medians)
+        running_medians(cells, np.bool_(False), target, work, losses, medians)  # type: ignore[arg-type]
         return weight, medians[len(cells) - 1], losses[len(cells) - 1]
     deviance = 0.0
     for i in range(len(cells)):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined, kernel
+from treerules.jit import inlined, int64, kernel
 from treerules.learn.random_cuts import uniform
 from treerules.learn.thresholds import readable_threshold
 from treerules.tree import Floats
@@ -65,7 +65,7 @@ def _grow(
         n_open -= 1
         node, value = nodes[stack[n_open]], values[stack[n_open]]
         rows = all_rows[node.start : node.end]
-        size, node.left = len(rows), -1
+        size, node.left, node.column, node.threshold = len(rows), -1, 0, 0.0
         if state.has_classes:
             _describe_classes(rows, y, weight, node, value, amounts, totals)
         else:
@@ -117,7 +117,7 @@ def _describe_classes(
     for slot in range(1, len(value)):
         own, count, total = amounts[slot], 0, 0
         for i in range(len(rows)):
-            weights[i] = amount = np.int64(weight[rows[i]])
+            weights[i] = amount = int64(weight[rows[i]])
             own[i] = inside = amount * (y[rows[i]] == slot)
             count, total = count + inside, total + amount
         totals[slot] = value[slot] = count
@@ -141,18 +141,22 @@ def _describe_number(
     if node.impurity > 0:
         scale, weights, distances = 2.0**58 / np.sqrt(squares * total), amounts[0], amounts[1]
         for i in range(len(rows)):
-            weights[i] = np.int64(weight[rows[i]])
-            distances[i] = weights[i] * np.int64((y[rows[i]] - mean) * scale)
+            weights[i] = int64(weight[rows[i]])
+            distances[i] = weights[i] * int64((y[rows[i]] - mean) * scale)
             excess += distances[i]
     totals[0], totals[1] = total, excess
 
 
 @inlined
 def _gather(rows: Any, column: Floats, step: Any, x: Floats) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
-    for i in range(len(rows)):
-        x[i] = value = column[np.uint64(rows[i]) * step]
-        low, high = value if value < low else low, value if value > high else high
+    x[-1] = low = high = column[np.uint64(rows[-1]) * step]
+    # Two rows at a time halves the chain of comparisons that wait for each other.
+    for pair in range(len(rows) // 2):
+        i = np.uint64(2 * pair)
+        x[i] = one = column[np.uint64(rows[i]) * step]
+        x[i + np.uint64(1)] = other = column[np.uint64(rows[i + np.uint64(1)]) * step]
+        less, more = one if one < other else other, one if one > other else other
+        low, high = less if less < low else low, more if more > high else high
     return low, high
 
 
@@ -160,7 +164,7 @@ def _gather(rows: Any, column: Floats, step: Any, x: Floats) -> tuple[float, flo
 def _sum_left(x: Floats, cut: float, amounts: Any) -> tuple[int, int]:
     count = total = 0
     for i in range(len(x)):
-        side: Any = np.int64(x[i] <= cut)
+        side: Any = int64(x[i] <= cut)
         count, total = count + side, total + (amounts[i] & -side)
     return count, total
 
@@ -171,7 +175,7 @@ def _try_cut(x: Floats, cut: float, amounts: Any, totals: Floats, has_classes: b
     weights, second = amounts[0], amounts[1]
     count = weight = amount = 0
     for i in range(len(x)):
-        side: Any = np.int64(x[i] <= cut)
+        side: Any = int64(x[i] <= cut)
         count, weight, amount = count + side, weight + (weights[i] & -side), amount + (second[i] & -side)
     share = weight / totals[0]
     first = excess = amount - share * totals[1]
@@ -190,5 +194,5 @@ def _partition(rows: Any, x: Floats, cut: float, spare: Any) -> None:
         rows[left] = spare[right] = row
         left += side
         right += np.uint64(1) - side
-    for i in range(np.int64(right)):
+    for i in range(int64(right)):
         rows[left + np.uint64(i)] = spare[i]

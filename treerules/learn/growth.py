@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treerules.jit import inlined, kernel
+from treerules.jit import inlined, int64, kernel
 from treerules.learn.cells import MISSING_RANK, Cells, partition, rank_of, row_of
 from treerules.learn.criteria import describe
 from treerules.learn.heap import pop, push
@@ -52,7 +52,7 @@ def grow(
             or state.n_codes + 2 * len(tree.is_member) > len(tree.codes)
         ):
             return False
-        first, parent, by = state.n_nodes, np.int64(0), np.int64(0)
+        first, parent, by = state.n_nodes, int64(0), int64(0)
         if first == 0:
             nodes[0].start, nodes[0].end, nodes[0].depth = 0, n_rows, 0
             state.n_nodes = 1

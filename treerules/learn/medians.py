@@ -1,8 +1,6 @@
 """Weighted medians of every prefix of a column, for the absolute error."""
 
-import numpy as np
-
-from treerules.jit import part
+from treerules.jit import int64, part
 from treerules.learn.cells import Cells, row_of
 from treerules.learn.heap import pop, push
 from treerules.learn.state import Work
@@ -19,11 +17,11 @@ def running_medians(
     """
     keys, rows = work.floats, work.integers
     origin = work.y[row_of(cells[0]), target]
-    n_low = n_high = np.int64(0)
+    n_low = n_high = int64(0)
     balance = loss = total = 0.0  # lower minus upper weight; upper minus lower weighted sum
     for step in range(len(cells)):
         at = len(cells) - 1 - step if backward else step
-        row = np.int64(row_of(cells[at]))
+        row = int64(row_of(cells[at]))
         y, weight = work.y[row, target], work.weight[row]
         total += weight
         sign = 1.0 if n_low == 0 or y <= keys[0, 0] else -1.0

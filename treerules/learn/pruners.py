@@ -33,7 +33,7 @@ def node_losses(tree: Tree, data: Dataset, weight: Floats, leaves: Indices | Non
     wrong = np.zeros(tree.n_nodes)
     for y, start, stop in zip(data.y.T, data.slot_start, data.slot_start[1:], strict=False):
         cells = leaves * np.intp(stop - start) + y.astype(np.intp)
-        counts = np.bincount(cells, weight, tree.n_nodes * (stop - start)).reshape(tree.n_nodes, -1)
+        counts: Any = np.bincount(cells, weight, tree.n_nodes * (stop - start)).reshape(tree.n_nodes, -1)
         counts = sum_upward(tree, counts)
         wrong += (
             counts.sum(axis=1) - counts[np.arange(tree.n_nodes), tree.value[:, start:stop].argmax(axis=1)]

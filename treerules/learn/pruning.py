@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treerules.jit import kernel
+from treerules.jit import int64, kernel
 from treerules.learn.heap import pop, push
 from treerules.tree import LEAF, Floats, Indices, Tree
 
@@ -81,7 +81,7 @@ def weakest_links(tree: Tree, gain: Floats) -> WeakestLinks:
 def _cut_weakest(
     parent: Indices, below: Floats, alpha: Floats, steps: Floats, keys: Floats, items: Any
 ) -> int:
-    size, count, price = np.int64(0), 0, 0.0
+    size, count, price = int64(0), 0, 0.0
     for node in range(len(parent)):
         if below[node, 1] > 0:
             size = push(keys, items, size, -below[node, 0] / below[node, 1], node)

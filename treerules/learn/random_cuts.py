@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined, part
+from treerules.jit import inlined, int64, part
 from treerules.learn.cells import MISSING_RANK, Cells, row_of, with_rank
 from treerules.learn.scans import scan
 from treerules.learn.state import Work
@@ -20,7 +20,7 @@ def uniform(state: Any) -> float:
     state.random += np.uint64(0x9E3779B97F4A7C15)
     mixed = (state.random ^ (state.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(mixed >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return int64(mixed >> np.uint64(11)) * 2.0**-53
 
 
 @part
@@ -52,12 +52,12 @@ def try_random_cut(
         spare[left] = spare[right] = cells[i]
         left += side
         right -= np.uint64(1) - side
-    n_left = np.int64(left)
+    n_left = int64(left)
     if min(n_left, len(cells) - n_left) < state.min_leaf:
         return WORSE
     spare[n_left - 1], spare[n_left] = (
-        with_rank(spare[n_left - 1], np.int64(0)),
-        with_rank(spare[n_left], np.int64(1)),
+        with_rank(spare[n_left - 1], int64(0)),
+        with_rank(spare[n_left], int64(1)),
     )
     if not scan(spare[: len(cells)], n_left, n_left, work, state):
         return WORSE

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined
+from treerules.jit import inlined, part
 from treerules.learn.cells import MISSING_RANK, Cells, rank_of
 from treerules.learn.criteria import start_search
 from treerules.learn.random_cuts import BETTER, CONSTANT, WORSE, try_random_cut, uniform
@@ -17,7 +17,7 @@ from treerules.tree import Floats
 FEATURE, DIRECTION, SHUFFLED = range(3)
 
 
-@inlined
+@part
 def find_split(
     node: Any,
     value: Floats,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined
+from treerules.jit import inlined, int64
 from treerules.learn.cells import MISSING_RANK, Cells, class_of, rank_of, row_of
 from treerules.learn.criteria import add_row, try_sums
 from treerules.learn.heap import pop, push
@@ -50,7 +50,7 @@ def search_subsets(cells: Cells, unseen: int, node: Any, codes: Any, work: Work,
         for slot in range(n_slots):
             work.sums[TRIED, slot] = 0.0 if one_order else abs(work.sums[TOTAL, slot])
         for _ in range(1 if one_order else min(n_slots, _MOST_ORDERS)):
-            heaviest = np.int64(0)
+            heaviest = int64(0)
             for slot in range(n_slots):
                 heaviest = slot if work.sums[TRIED, slot] > work.sums[TRIED, heaviest] else heaviest
             work.sums[TRIED, heaviest] = -1.0
@@ -76,7 +76,7 @@ def _sum_categories(cells: Cells, work: Work, state: Any) -> int:
             cell = cells[np.uint64(i)]
             if state.scan == ONE_SUM:
                 own = work.weight[row_of(cell)] if state.weighted else 1.0
-                y = float(np.int64(class_of(cell))) if state.has_classes else work.y[row_of(cell), 0]
+                y = float(int64(class_of(cell))) if state.has_classes else work.y[row_of(cell), 0]
                 excess += own * (y - state.mean)
                 weight += own
             else:
@@ -107,12 +107,12 @@ def _sum_without_branches(cells: Cells, work: Work, state: Any) -> int:
             excess += y[row_of(cell), 0] - mean
             sums[at, 0] = excess
     start[0], before = 0, 0.0
-    for category in range(np.int64(at) + 1):
+    for category in range(int64(at) + 1):
         running = code[category] - mean * start[category + 1] if has_classes else sums[category, 0]
         sums[category, 0], before = running - before, running
         sums[category, -1] = start[category + 1] - start[category]
         code[category] = rank_of(cells[start[category]])
-    return np.int64(at) + 1  # type: ignore[return-value]
+    return int64(at) + 1
 
 
 @inlined
@@ -133,7 +133,7 @@ def _try_every_subset(count: int, n_rows: int, work: Work, state: Any) -> bool:
     best, subset, weight, rows = 0, 0, 0.0, 0
     # In Gray code order each subset differs from the last by one category.
     for step in range(1, 1 << (count - 1)):
-        category = np.int64(0)
+        category = int64(0)
         while not step >> category & 1:
             category += 1
         subset ^= 1 << category
@@ -170,7 +170,7 @@ def _try_prefixes(cells: Cells, count: int, by_slot: int, work: Work, state: Any
         if state.scan == MEDIANS:
             for i in range(start[category], start[category + 1]):
                 work.spare[rows + i - start[category]] = cells[i]
-        more_weight, more_rows = _move(category, np.int64(1), work)
+        more_weight, more_rows = _move(category, int64(1), work)
         weight, rows = weight + more_weight, rows + more_rows
         big_enough = min(rows, len(cells) - rows) >= state.min_leaf
         if state.scan != MEDIANS and big_enough and try_sums(work.sums[LEFT], weight, work, state):

@@ -116,7 +116,7 @@ def _weight(sums: Floats, numeric: bool) -> Floats:
     return sums[..., 0] if numeric else sums.sum(axis=-1)
 
 
-def _sums_by_code(table: Coded, feature: int, rows: Rows) -> Floats:
+def _sums_by_code(table: Coded, feature: int, rows: Rows) -> Any:
     """Codes x sums, with missing values last."""
     size = table.n_codes[feature] + 1
     codes = table.codes[feature][rows.numbers] % size

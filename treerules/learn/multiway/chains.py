@@ -1,6 +1,6 @@
 """From multiway nodes to a binary Tree, in which each split is a chain of tests on one feature."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,14 +39,14 @@ def route_missing(table: Coded, root: Node, rows: Rows) -> None:
         node.split = node.split._replace(missing=-max(merits)[2])
 
 
-def _weight_right(table: Coded, top: Node, rows: Rows, by_class: Floats) -> float:
+def _weight_right(table: Coded, top: Node, rows: Rows, by_class: Any) -> float:
     if not top.children:
         return float(by_class[top.sums.argmax()])
     right, stack = 0.0, [(top, rows)]
     while stack:
         node, rows = stack.pop()
         dealt = deal(table, node.split._replace(missing=_missing_branch(table, node)), rows)
-        for branch in dealt.sums.any(axis=1).nonzero()[0].tolist():
+        for branch in np.flatnonzero(dealt.sums.any(axis=1)).tolist():
             child = node.children[branch]
             if child.children:
                 stack.append((child, dealt.part(branch)))

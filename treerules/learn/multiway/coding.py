@@ -36,7 +36,7 @@ class Coded:
         is_category = self.features[feature].kind == "category"
         return int(value) if is_category else int(np.searchsorted(self.tops[feature], value))
 
-    def weight_by_code(self, feature: int, weight: Floats, rows: Any = ...) -> Floats:
+    def weight_by_code(self, feature: int, weight: Floats, rows: Any = ...) -> Any:
         return np.bincount(self.codes[feature][rows] + 1, weight, self.n_codes[feature] + 1)[1:]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined, kernel, part
+from treerules.jit import inlined, int64, kernel, part
 from treerules.learn.multiway.coding import Coded
 from treerules.learn.multiway.nodes import Rows
 from treerules.tree import Floats, Indices
@@ -130,7 +130,7 @@ def _group(counts: Floats, size: int, gain: float, information: float, group_of:
         group_of[code] = code
         left += counts[code, -1] > 0
     while left > 2:
-        first = second = np.int64(-1)
+        first = second = int64(-1)
         if left > MOST_GROUPS:
             for code in range(size):
                 if counts[code, -1] > 0 and (first < 0 or counts[code, -1] < counts[first, -1]):
@@ -162,7 +162,7 @@ def _write_keys(codes: Indices, features: Any, rows: Any, keys: Any) -> None:
     for index in range(len(features)):
         own = codes[features[index]]
         for i in range(len(rows)):
-            keys[index, i] = np.uint64(np.int64(own[rows[i]]) << 32 | i)
+            keys[index, i] = np.uint64(int64(own[rows[i]]) << 32 | i)
 
 
 @kernel

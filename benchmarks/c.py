@@ -150,7 +150,8 @@ def _flash(folder):
                 peer.save(file=f"{folder}/peer.h", name="peer")
                 sizes.append(
                     size(
-                        f'#include "peer.h"\nint go(const {theirs} *x) {{ return peer_predict(x, {X.shape[1]}); }}'
+                        f'#include "peer.h"\nint go(const {theirs} *x) '
+                        f"{{ return peer_predict(x, {X.shape[1]}); }}"
                     )
                 )
             note = f"held-out accuracy {accuracy:.3f} and {np.mean(peer.predict(X[held]) == y[held]):.3f}"

@@ -30,7 +30,7 @@ def bundled_tables():
 
 
 def disagreements(X, y, seed):
-    """Ours and the peer's, on 30% of the rows that no learner saw: a share of rows, or RMSE over the spread."""
+    """Ours and the peer's, on 30% of the rows, unseen: a share of rows, or RMSE over the spread."""
     is_number = y.nunique() > 30
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     held = np.random.default_rng(seed).random(len(y)) < 0.3
@@ -58,15 +58,9 @@ def compared(label, tables, target):
         results.append((ours, theirs))
         yield Result(f"Disagreement on {name}", ours, "%", "scikit-learn", theirs)
     ours, theirs = np.exp(np.log(results).mean(axis=0))
-    yield Result(
-        f"Geometric mean, {label}",
-        ours,
-        "%",
-        "scikit-learn",
-        theirs,
-        target,
-        f"ours is {ours / theirs:.2f} of theirs",
-    )
+    without_best = np.exp(np.sort(-np.diff(np.log(results))[:, 0])[1:].mean())
+    note = f"{ours / theirs:.2f} of the peer's; {without_best:.2f} without the best table"
+    yield Result(f"Geometric mean, {label}", ours, "%", "scikit-learn", theirs, target, note)
 
 
 def run():

@@ -14,7 +14,8 @@ from benchmarks.tables import as_codes, numbers, with_blanks
 
 PANDAS_AND_LIGHTGBM = """
 import sys, lightgbm, numpy, pandas
-booster, frame = lightgbm.Booster(model_file=sys.argv[1]), pandas.read_csv(sys.argv[2], dtype={"region": "category"})
+booster = lightgbm.Booster(model_file=sys.argv[1])
+frame = pandas.read_csv(sys.argv[2], dtype={"region": "category"})
 p = booster.predict(frame[booster.feature_name()], num_threads=1)
 columns = {"id": frame["id"], "prediction": (p > 0.5).astype(int), "probability_0": 1 - p, "probability_1": p}
 pandas.DataFrame(columns).to_csv(sys.argv[3], index=False)

@@ -1,4 +1,7 @@
-"""Writes commands.md and python.md from the help texts and docstrings. A test checks that they are current."""
+"""Writes commands.md and python.md from the help texts and docstrings.
+
+A test checks that they are current.
+"""
 
 import inspect
 from importlib import import_module
@@ -11,17 +14,18 @@ from treerules.cli.main import COMMANDS
 HEAD = "<!-- Written by make_references.py. -->\n"
 COMMANDS_TOP = """# Commands
 
-Results go to standard output, and all else to standard error. The exit status is 0, 1 where a check finds faults, or 2 for
-unusable input. A file is written whole or not at all. `python -m treerules` is the same program.
+Results go to standard output, and all else to standard error. The exit status is 0, 1 where a check finds
+faults, or 2 for unusable input. A file is written whole or not at all. `python -m treerules` is the same
+program.
 
-MODEL is a `.rules` or `.npz` file, or [another library's model](import.md); a pickle needs `--trust-pickle`. Every command
-that reads a table also takes the [options for files](files.md#options).
+MODEL is a `.rules` or `.npz` file, or [another library's model](import.md); a pickle needs `--trust-pickle`.
+Every command that reads a table also takes the [options for files](files.md#options).
 """
 PYTHON_TOP = """# Python
 
-`import treerules as tr`. Wherever a function takes a model, it takes anything that `tr.load` takes. A table is a NumPy
-array, a pandas, Polars or Arrow table, a dict of columns, or a list of dicts. Every error that a user can cause is a
-`tr.TreeRulesError`, which is a `ValueError`.
+`import treerules as tr`. Wherever a function takes a model, it takes anything that `tr.load` takes. A table
+is a NumPy array, a pandas, Polars or Arrow table, a dict of columns, or a list of dicts. Every error that a
+user can cause is a `tr.TreeRulesError`, which is a `ValueError`.
 """
 MODEL_MEMBERS = "predict predict_proba predict_columns scores apply classes target output_names is_rule_set"
 

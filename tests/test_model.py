@@ -51,7 +51,7 @@ def test_every_kind_of_table_gives_the_same_answers(kind):
     """The columns come in another order, after an extra one."""
     model = MODELS["forest"]()
     rows = [
-        row for row in hard_rows(model) if not any(type(x) is float and 1e15 < abs(x) for x in row.values())
+        row for row in hard_rows(model) if not any(type(x) is float and abs(x) > 1e15 for x in row.values())
     ]
     columns = {"extra": ["x"] * len(rows)} | {
         f.name: [row[f.name] for row in rows] for f in model.features[::-1]

@@ -32,7 +32,10 @@ class Span(NamedTuple):
 
 
 class Members(NamedTuple):
-    """Category codes as the bits of an integer. The bit of the unseen code stands for every other category."""
+    """Category codes as the bits of an integer.
+
+    The bit of the unseen code stands for every other category.
+    """
 
     bits: int
     missing: bool = True

@@ -20,7 +20,7 @@ def extract(
     """One rule set that follows an ensemble on rows like those of `data`. Its `notes` say how closely.
 
     It has at most `max_rules` rules, 16 by default; or, with `fidelity`, the fewest that agree that well
-    on held-out rows. With `exact` it needs no data and gives the ensemble's answer on every row, or is refused.
+    on held-out rows. With `exact` it needs no data and always gives the ensemble's answer, or is refused.
     """
     loaded = load(model)
     if exact:

@@ -64,7 +64,7 @@ def to_c(
 ) -> "CCode":
     """The `.source` and `.header` of a C99 predictor, to be saved as `name`.c and `name`.h.
 
-    `precision` is "double", "float" or "int". With `self_test`, `.self_test` is a program that checks a build.
+    `precision` is "double", "float" or "int". With `self_test`, `.self_test` is a main that checks a build.
     """
     from treerules.exporters.c import code
 

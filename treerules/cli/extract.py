@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import typer
 
 from treerules.api.extracting import extract
@@ -78,8 +79,14 @@ def _print_sizes(found: "Extraction", as_classes: bool) -> None:
     header = ("Rules", "Fidelity", "Accuracy", "") if as_classes else ("Rules", "Fidelity (R²)", "R²", "")
     chosen = found.chosen.model.n_rules
     listed = [(str(size.model.n_rules), size.fidelity, size.score) for size in found.sizes]
+    # Rounded down, so that no size seems to reach a fidelity that it missed.
     rows = [
-        (name, f"{fidelity:.3f}", "-" if score is None else f"{score:.3f}", "chosen" * (name == str(chosen)))
+        (
+            name,
+            f"{np.floor(fidelity * 1000) / 1000:.3f}",
+            "-" if score is None else f"{score:.3f}",
+            "chosen" * (name == str(chosen)),
+        )
         for name, fidelity, score in [*listed, ("ensemble", 1.0, found.ensemble_score)]
     ]
     print_table(header, rows, right={0, 1, 2})

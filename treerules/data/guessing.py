@@ -89,5 +89,8 @@ def _refuse_twins(categories: Any) -> None:
         plain = unicodedata.normalize("NFKC", word or "").casefold().rstrip(".")
         # One or two letters are often a code in which case matters.
         if len(plain) > 2 and (other := spellings.setdefault(plain, word)) != word:
-            problem = f"{word!r} looks like another spelling of {other!r}. If they are one category, spell them alike."
+            problem = (
+                f"{word!r} looks like another spelling of {other!r}. If they are one category, "
+                "spell them alike."
+            )
             raise CellError(pc.index(categories.indices, code).as_py(), problem)

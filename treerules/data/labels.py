@@ -43,7 +43,8 @@ def infer_feature(name: str, column: Column, as_category: bool = False) -> Featu
         return Feature(name)
     examples = list({type(label): label for label in labels}.values())
     raise TreeRulesError(
-        f"Column {name!r} holds {listing(examples)}. A column must be all numbers, all text, all dates or all booleans."
+        f"Column {name!r} holds {listing(examples)}. A column must be all numbers, all text, "
+        "all dates or all booleans."
     )
 
 

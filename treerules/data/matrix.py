@@ -90,7 +90,8 @@ def _positions(table: Table, features: Sequence[Feature]) -> Sequence[int]:
     if names is None:
         if table.n_columns != len(wanted):
             raise TreeRulesError(
-                f"The array has {table.n_columns} columns, but the model reads {len(wanted)}: {listing(wanted)}."
+                f"The array has {table.n_columns} columns, but the model reads {len(wanted)}: "
+                f"{listing(wanted)}."
             )
         return range(len(wanted))
     if not set(names).issuperset(wanted):
@@ -161,7 +162,7 @@ def _encode_cell(cell: Any, feature: Feature) -> float | None:
         return None
     if feature.kind == "number":
         return float(cell)
-    return None if feature.category_type is str else feature.codes.get(cell, feature.unseen_code)  # type: ignore[arg-type]
+    return None if feature.category_type is str else feature.codes.get(cell, feature.unseen_code)  # type: ignore[call-overload]
 
 
 def _iso_day(text: str) -> float | None:

@@ -81,7 +81,10 @@ class Parser:
                 )
             )
             if (unsure := unsure & are_numbers(tidy, ".")).any():
-                problem = "may have a decimal mark or a thousands mark. Say which is decimal: --decimal . or --decimal ,"
+                problem = (
+                    "may have a decimal mark or a thousands mark. Say which is decimal: "
+                    "--decimal . or --decimal ,"
+                )
                 raise CellError(unsure.argmax(), f"{texts[unsure.argmax()].as_py()!r} {problem}")
         wrong = flags(tidy.is_valid()) & ~are_numbers(tidy, decimal)
         if wrong.any():

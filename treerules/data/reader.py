@@ -146,7 +146,7 @@ def read_table(
     path: PathLike, reading: ReadOptions, features: Sequence[Feature] = (), targets: Sequence[Target] = ()
 ) -> Any:
     """An Arrow table of the features' columns, and of those targets that the file has."""
-    file = DataFile(path, reading, [column.name for column in chain(features, targets)])
+    file = DataFile(path, reading, [own.name for own in features] + [own.name for own in targets])
     taken = file.locate(features)
     present = [target for target in targets if file.columns.find(target.name) not in (None, *taken)]
     wanted = [*features, *map(as_feature, present)]

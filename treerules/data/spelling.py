@@ -54,7 +54,10 @@ def to_numbers(texts: Any, decimal: str) -> Any:
 
 
 def date_readings(text: str, date_format: str | None) -> tuple[datetime.date | None, datetime.date | None]:
-    """The date if days come before months, and the date if months come first. Most spellings give one date twice."""
+    """The date if days come before months, and the date if months come first.
+
+    Most spellings give one date twice.
+    """
     if date_format is not None:
         try:
             date = datetime.datetime.strptime(text, date_format).date()

@@ -40,8 +40,13 @@ class UnseenCategories:
             feature, examples = self._features[index], self._examples[index]
             known = {loose(str(category)): category for category in feature.categories}
             twin = next((example for example in examples if loose(str(example)) in known), None)
-            found = f"Column {feature.name!r} has a category that the model has not seen in {count:,} of {self.rows:,} rows"
+            found = (
+                f"Column {feature.name!r} has a category that the model has not seen in {count:,} "
+                f"of {self.rows:,} rows"
+            )
             if twin is not None:
-                yield f"{found}. {twin!r} is not {known[loose(str(twin))]!r}: categories must be spelt exactly."
+                yield (
+                    f"{found}. {twin!r} is not {known[loose(str(twin))]!r}: categories must be spelt exactly."
+                )
             elif count >= _SHARE_TO_REPORT * self.rows:
                 yield f"{found}, such as {next(iter(examples))!r}."

@@ -36,7 +36,7 @@ def write_cell(sheet: Any, row: int, column: int, cell: Any, style: Any = None) 
     elif isinstance(cell, datetime.date):
         sheet.write_datetime(row, column, cell, style)
     elif (isinstance(cell, float) and math.isfinite(cell)) or (
-        isinstance(cell, int | Decimal) and abs(cell) < 10**15
+        isinstance(cell, int | Decimal) and -(10**15) < cell < 10**15
     ):
         sheet.write_number(row, column, cell, style)
     elif len(text := str(cell)) <= _MOST_CHARACTERS:

@@ -65,7 +65,7 @@ def _advance(
     steps: tuple[Any, Any, Any],
     branches: Any,
     codes: Indices,
-    has_sets: bool,
+    has_sets: Any,
 ) -> int:
     row_mask, row_step, column_step = steps
     kept = np.uint64(0)

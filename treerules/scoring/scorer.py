@@ -42,7 +42,8 @@ class Scorer:
         self._values = np.append(values, base)
         self._branches = branch_records(nodes, layout)
         self._codes = np.append(nodes.set_codes, np.zeros(int(np.isnan(nodes.threshold).any()), np.int32))
-        # A large tree should serve many rows while it is in the cache. A small one leaves the cache to the rows.
+        # A large tree should serve many rows while it is in the cache. A small one leaves the cache to
+        # the rows.
         self._walks = 4096 if len(trees) > 1 and layout.sizes.max() > 2000 else 512
 
     def leaves(self, matrix: Floats) -> Indices:
@@ -56,7 +57,8 @@ class Scorer:
         scores = np.empty((len(matrix), self._n_scores))
         if len(matrix) >= _LEAST_ROWS_TO_SWEEP and self._sweep is not None:
             n_lanes, tables = self._sweep
-            sweep.sweep(*self._cells(matrix), *tables, self._values, sweep.scratch(n_lanes), scores)
+            x, row_step, column_step = self._cells(matrix)
+            sweep.sweep(x, row_step, column_step, *tables, self._values, sweep.scratch(n_lanes), scores)
         else:
             self._descend(matrix, scores, _NO_LEAVES)
         if self._divisor != 1:
@@ -91,7 +93,7 @@ class Scorer:
         return found
 
     @cached_property
-    def _sweep(self) -> tuple[int, tuple[Any, ...]] | None:
+    def _sweep(self) -> tuple[int, tuple[Any, Any, Any, Any]] | None:
         lanes = sweep_plan(self._nodes, self._layout, self._features)
         if lanes is None:
             return None

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from treerules.jit import inlined, kernel, part
+from treerules.jit import inlined, int64, kernel, part
 from treerules.scoring.lanes import CUTS_PER_LANE, LOWEST, Bytes, Lanes
 from treerules.scoring.layout import Layout
 from treerules.scoring.leaf_values import add_leaves
@@ -122,7 +122,7 @@ def _add_group(group: Any, leaves: Any, values: Floats, scores: Floats) -> None:
             scores[row, output] = total + c[leaves[row + 2 * BLOCK]] + d[leaves[row + 3 * BLOCK]]
         return
     for index in range(len(group)):
-        add_leaves(group[index], leaves[index * BLOCK :], np.int64(0), values, scores)
+        add_leaves(group[index], leaves[index * BLOCK :], int64(0), values, scores)
 
 
 @kernel
@@ -143,22 +143,22 @@ def sweep(
     n_scores = scores.shape[1]
     for start in range(0, len(scores), BLOCK):
         own = scores[start : start + BLOCK]
-        size, first = len(own), np.int64(0)
+        size, first = len(own), int64(0)
         for index in range(len(sources)):
             source = sources[index]
             cells = x[start * row_step + source.feature * column_step :]
             for row in range(size):
                 column[row] = cells[np.uint64(row * row_step)]
             _fill_lanes(source, first, column[: (size + 3) // 4 * 4], counts, plan, lanes)
-            first = np.int64(source.lane_stop)
+            first = int64(source.lane_stop)
         for row in range(size):
             for slot in range(n_scores):
                 own[row, slot] = values[len(values) - n_scores + slot]
-        for first in range(0, len(trees), TREES_AT_ONCE):
-            group = trees[first : first + TREES_AT_ONCE]
+        for at in range(0, len(trees), TREES_AT_ONCE):
+            group = trees[at : at + TREES_AT_ONCE]
             for index in range(len(group)):
                 tree = group[index]
-                _sweep_tree(tests[tree.start * 8 :], tree.size - 1, lanes, leaves[index * BLOCK :])
+                _sweep_tree(tests[tree.start * 8 :], tree.size - 1, lanes, leaves[index * BLOCK :])  # type: ignore[call-arg]
             _add_group(group, leaves, values, own)
 
 

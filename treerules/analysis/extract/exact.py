@@ -44,7 +44,8 @@ def merge_exactly(model: Model, max_rules: int | None) -> Model:
             if len(builder) > 2 * most or steps > _MOST_STEPS:
                 excess = f"{_MOST_STEPS:,} steps" if steps > _MOST_STEPS else f"{most:,} rules"
                 raise TreeRulesError(
-                    f"An exact rule set takes more than {excess}, by tree {number:,} of {len(model.trees):,}. "
+                    f"An exact rule set takes more than {excess}, "
+                    f"by tree {number:,} of {len(model.trees):,}. "
                     "Extract an approximate one from data instead."
                 )
     matrix = np.zeros((len(regions), len(model.features)))

@@ -18,11 +18,11 @@ DEFAULT_RULES, MOST_RULES = 16, 256
 
 _RULES_FOR_A_FIDELITY = 64
 _LEAST_ROWS, _MOST_HELD_OUT, _MOST_SEARCHED = 10, 20_000, 60_000
-_EFFORT = 4e9
+_EFFORT = 6e9
 
 
 class Size(NamedTuple):
-    """The share of held-out rows that get the ensemble's class, and the true one; for numbers, R² against each."""
+    """Held-out agreement with the ensemble, and with the true answers: a share of rows, or R²."""
 
     model: Model
     fidelity: float
@@ -82,7 +82,8 @@ def extract_rules(
     leaves = smallest_faithful() if fidelity else most
     if leaves is None:
         raise TreeRulesError(
-            f"No set of up to {most} rules reaches the fidelity {fidelity}: the largest has {judge(most).fidelity:.3f}. "
+            f"No set of up to {most} rules reaches the fidelity {fidelity}: "
+            f"the largest has {judge(most).fidelity:.3f}. "
             "Ask for less fidelity, or allow more rules."
         )
     chosen = judge(leaves)
@@ -111,7 +112,10 @@ def _notes(model: Model, fidelity: float, held_out: int) -> tuple[str, ...]:
     source = f"an ensemble of {len(model.trees):,} trees" if len(model.trees) > 1 else "a larger tree"
     if model.classes:
         _, low, high = wilson(fidelity * held_out, held_out)
-        how = f"they gave its class for {fidelity:.1%} of {held_out:,} held-out rows (95% interval {low:.1%} to {high:.1%})"
+        how = (
+            f"they gave its class for {fidelity:.1%} of {held_out:,} held-out rows (95% interval "
+            f"{low:.1%} to {high:.1%})"
+        )
     else:
         how = f"they followed its values with R² {fidelity:.3f} on {held_out:,} held-out rows"
     return (

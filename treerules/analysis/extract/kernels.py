@@ -1,4 +1,7 @@
-"""The search's loops over rows. A split is a feature and a flag for each of its bins, set where it goes left."""
+"""The search's loops over rows.
+
+A split is a feature and a flag for each of its bins, set where it goes left.
+"""
 
 from typing import Any
 
@@ -65,10 +68,10 @@ def best_splits(
     for at in range(len(cells)):
         cells[at] = 0.0
     for i in range(len(rows)):
-        own, slot, amount = bins[rows[i]], np.uint64(slots[i]), amounts[i]
+        own, own_slot, amount = bins[rows[i]], np.uint64(slots[i]), amounts[i]
         for feature in range(len(own)):
             cell = np.uint64((feature * BINS + own[feature]) * width)
-            cells[cell + slot] += amount
+            cells[cell + own_slot] += amount
             cells[cell + np.uint64(width - 1)] += 1.0
     for slot in range(width):
         total[slot] = 0.0
@@ -122,7 +125,10 @@ def split_rows(bins: Any, rows: Any, feature: int, mask: Any, out: Any) -> int:
 def savings(
     bins: Any, rows: Any, answers: Floats, as_classes: bool, tree: Any, node: int, saved: Floats
 ) -> float:
-    """What each row's loss falls by if it goes left at a node and not right. Returns the sum for those that do."""
+    """What each row's loss falls by if it goes left at a node and not right.
+
+    Returns the sum for those that do.
+    """
     feature, masks, left, value = tree
     now = 0.0
     for i in range(len(rows)):

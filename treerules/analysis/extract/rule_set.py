@@ -9,7 +9,6 @@ from treerules.analysis.extract.sketch import Rows, Sketch, Split
 from treerules.builder import TreeBuilder
 from treerules.model import Model
 from treerules.schema import Feature
-from treerules.tree import Floats
 
 
 def features_for(model: Model, sample: Sample) -> tuple[Feature, ...]:
@@ -71,13 +70,13 @@ def _short_between(low: float, high: float) -> float:
     return next((t for digits in range(17) if low <= (t := float(f"{middle:.{digits}e}")) < high), low)
 
 
-def _leaf(sample: Sample, rows: Rows, n_real: int, as_classes: bool) -> tuple[Floats, float, float]:
+def _leaf(sample: Sample, rows: Rows, n_real: int, as_classes: bool) -> tuple[list[float], float, float]:
     """Its value, weight and spread. The counts of classes are those that the ensemble expects."""
     real = rows[rows < n_real]
     if not as_classes:
         values = sample.outputs[rows, 0]
         digits = 3 - int(np.floor(np.log10(sample.outputs.std() or 1)))
-        return np.array([round(float(values.mean()), digits)]), len(real), float(values.std())
+        return [round(float(values.mean()), digits)], len(real), float(values.std())
     shares = sample.outputs[real if len(real) else rows].sum(axis=0)
     total = max(len(real), 1)
     counts = np.diff(np.round(np.append(0, shares.cumsum()) / (shares.sum() or 1) * total))
@@ -87,4 +86,4 @@ def _leaf(sample: Sample, rows: Rows, n_real: int, as_classes: bool) -> tuple[Fl
         moved = max((counts[ahead] - counts[answer]) // 2, 1)
         counts[ahead] -= moved
         counts[answer] += moved
-    return counts / total, len(real), np.nan
+    return (counts / total).tolist(), len(real), np.nan

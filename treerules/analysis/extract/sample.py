@@ -1,4 +1,4 @@
-"""The rows that the search fits: the user's, and more made up near them, as bins with the ensemble's answers."""
+"""The rows to fit: the user's, and more made up near them, as bins with the ensemble's answers."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ BINS = 128
 MISSING, OTHER = BINS - 1, BINS - 2
 
 _ROWS, _MOST_FEATURES = 30_000, 40
-_NEIGHBOURS_TRIED, _SWAPPED_SHARE = 8, 0.25
+_NEIGHBOURS_TRIED, _SWAPPED_SHARE = 3, 0.35
 
 
 class Sample(NamedTuple):

@@ -13,7 +13,7 @@ from treerules.tree import Floats
 Rows = NDArray[np.int32]
 
 # Wrong answers alone are flat almost everywhere, so some of the Gini impurity is added to steer by.
-_IMPURITY_SHARE = 0.1
+_IMPURITY_SHARE = 0.3
 # The cost of a call, in cells.
 _CALL = 25_000
 
@@ -24,7 +24,10 @@ class Split(NamedTuple):
 
 
 class Bench:
-    """The sample with its scratch space. `effort` counts work, so that a search ends at the same point on any machine."""
+    """The sample with its scratch space.
+
+    `effort` counts work, so that a search ends at the same point on any machine.
+    """
 
     def __init__(self, sample: Sample, as_classes: bool) -> None:
         self.sample, self.as_classes, self.effort = sample, as_classes, 0
@@ -36,7 +39,7 @@ class Bench:
         return sums, np.empty(width), np.empty(width), np.empty(BINS), np.empty(BINS, np.int64)
 
     def splits(self, rows: Rows, saved: Floats | None = None) -> tuple[Floats, Any]:
-        """The gain and mask of each feature's best split: by impurity, or by what each row saves on the left."""
+        """Each feature's best gain and mask: by impurity, or by what each row saves on the left."""
         sample, linear = self.sample, saved is not None
         slots, amounts = (
             (sample.slot[rows], sample.amount[rows]) if saved is None else (np.zeros_like(rows), saved)
@@ -55,7 +58,10 @@ class Bench:
         return out[0, :count], out[1, : len(rows) - count]
 
     def as_leaf(self, rows: Rows) -> tuple[float, float]:
-        """The answer and the loss of one rule for these rows. The loss leaves out a term that no split changes."""
+        """The answer and the loss of one rule for these rows.
+
+        The loss leaves out a term that no split changes.
+        """
         if not len(rows):
             return 0.0, 0.0
         if not self.as_classes:

@@ -64,7 +64,7 @@ class Predictor:
             names = (ctypes.c_char_p * int(self._defined["RULES"])).in_dll(
                 library, f"{self._prefix}_rule_names"
             )
-            found["rule"] = [names[rule].decode() for rule in self._each_row(library, "rule", rows)]
+            found["rule"] = [(names[rule] or b"").decode() for rule in self._each_row(library, "rule", rows)]
         return found
 
     def load(self, flags: Sequence[str]) -> ctypes.CDLL:

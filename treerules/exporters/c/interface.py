@@ -28,7 +28,10 @@ _OWN_NAMES = (
 
 @dataclass
 class Method:
-    """One way to reach the leaves. `error` bounds the error of a score, and `scale` multiplies an integer one."""
+    """One way to reach the leaves.
+
+    `error` bounds the error of a score, and `scale` multiplies an integer one.
+    """
 
     template: str
     description: str

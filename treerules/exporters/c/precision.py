@@ -17,7 +17,7 @@ INT_MISSING, INT_MOST = -(2**31), 2**31 - 1
 class Precision(NamedTuple):
     name: str
     type: str
-    dtype: type
+    dtype: Any
     whole_up_to: int
 
     def at_or_below(self, x: Any) -> Floats:

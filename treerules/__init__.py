@@ -21,6 +21,7 @@ _HOMES = {
     "refit": "api.rules",
     "simplify": "api.rules",
     "extract": "api.extracting",
+    "report": "api.reporting",
     "to_sql": "api.outputs",
     "to_python": "api.outputs",
     "to_c": "api.outputs",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -70,6 +71,10 @@ class Model:
     def __repr__(self) -> str:
         size = f"{len(self.features)} features, {len(self.trees)} trees, {self.n_rules} rules"
         return f"<Model of {listing(target.name for target in self.targets)}: {size}>"
+
+    def _repr_html_(self) -> str:
+        # Reports are a later layer, which only a notebook asks for.
+        return import_module("treerules.reporting.pages").short_form(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

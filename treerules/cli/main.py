@@ -22,6 +22,7 @@ COMMANDS = (
     "refit",
     "simplify",
     "extract",
+    "report",
     "evaluate",
     "tune",
     "splits",

@@ -34,6 +34,7 @@ class Rule(NamedTuple):
     conditions: tuple[str, ...]
     answer: tuple[Label, ...]
     value: tuple[float, ...]
+    boxes: Sequence[Region] = ()  # the separate parts of `region`
 
 
 def rule_list(model: Model) -> list[Rule]:
@@ -55,7 +56,15 @@ def rule_list(model: Model) -> list[Rule]:
         found = [("rule", own, value) for own, value in zip(boxes, values.tolist(), strict=True)]
     answers = model.answers(np.array([value for _, _, value in found])).reshape(len(found), -1).tolist()
     return [
-        Rule(name, kind, outline(own), tuple(box_conditions(own, model.features)), tuple(answer), (*value,))
+        Rule(
+            name,
+            kind,
+            outline(own),
+            tuple(box_conditions(own, model.features)),
+            tuple(answer),
+            (*value,),
+            own,
+        )
         for name, (kind, own, value), answer in zip(table.names, found, answers, strict=True)
     ]
 
@@ -89,7 +98,7 @@ def box_conditions(boxes: Sequence[Region], features: Sequence[Feature]) -> list
         if len(spans) < 2:
             texts.append(condition_text(feature, values))
             continue
-        name, ends = name_text(feature.name), [_ends(feature, span) for span in spans]
+        name, ends = name_text(feature.name), [span_ends(feature, span) for span in spans]
         if all(low and high and low.inclusive == high.inclusive for low, high in ends):
             points = ", ".join(low.inclusive for low, _ in ends if low)
             texts.append(_with_missing(feature, f"{name} in {{{points}}}", spans, values.missing))
@@ -162,7 +171,7 @@ class _End(NamedTuple):
 
 
 def _span_text(feature: Feature, name: str, span: Span) -> str:
-    low, high = _ends(feature, span)
+    low, high = span_ends(feature, span)
     if low and high:
         if low.inclusive == high.inclusive:
             return f"{name} = {low.inclusive}"
@@ -171,7 +180,7 @@ def _span_text(feature: Feature, name: str, span: Span) -> str:
     return f"{name} >{low.written}" if low else f"{name} <{high.written}" if high else name
 
 
-def _ends(feature: Feature, span: Span) -> tuple[_End | None, _End | None]:
+def span_ends(feature: Feature, span: Span) -> tuple[_End | None, _End | None]:
     low = high = None
     if span.low > -math.inf:
         last, first = _either_side(below(span.low), feature.kind, feature.float32)

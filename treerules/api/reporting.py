@@ -1,0 +1,113 @@
+"""Reports for people who do not read code."""
+
+import html
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from treerules.analysis.diff_regions import shared_columns
+from treerules.data.options import ReadOptions
+from treerules.errors import TreeRulesError, listing
+from treerules.files import PathLike, replacing
+from treerules.loading import load
+from treerules.model import Model
+from treerules.reporting.changes import changes_of
+from treerules.reporting.content import Content, version_of
+from treerules.reporting.pages import to_html, to_markdown
+from treerules.reporting.subject import Subject
+from treerules.reporting.words import Words
+from treerules.schema import Label
+
+_SUFFIXES = (".html", ".htm", ".md", ".xlsx")
+
+
+class Report:
+    """A finished report. A notebook shows it as a page."""
+
+    def __init__(self, content: Content) -> None:
+        self._content = content
+
+    @property
+    def html(self) -> str:
+        return to_html(self._content)
+
+    @property
+    def markdown(self) -> str:
+        return to_markdown(self._content)
+
+    def save(self, *paths: PathLike) -> None:
+        """Write each file in the form that its suffix names: .html, .md or .xlsx."""
+        check_suffixes(paths)
+        with ExitStack() as stack:
+            for path in paths:
+                draft, suffix = stack.enter_context(replacing(path)), Path(path).suffix.lower()
+                if suffix == ".xlsx":
+                    from treerules.reporting.decision_table import write_workbook
+
+                    write_workbook(self._content, draft)
+                else:
+                    draft.write_bytes(
+                        (self.markdown if suffix == ".md" else self.html).encode(errors="replace")
+                    )
+
+    def __repr__(self) -> str:
+        return f"<Report: {self._content.title}>"
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:720px;border:1px solid #d9dee5"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def report(
+    model: Any,
+    path: PathLike | None = None,
+    *,
+    data: Any = None,
+    y: Any = None,
+    against: Any = None,
+    language: str = "en",
+    outcome: Label | None = None,
+    target: str | None = None,
+    title: str | None = None,
+    reading: ReadOptions | None = None,
+) -> Report:
+    """What a model does, whom it affects and how sure that is; written to `path` if there is one.
+
+    The figures come from `data`, a table or a file, else from the model's training counts. True answers
+    are in its target column or in `y`. `against` is an earlier model, whose changes are listed. `outcome`
+    is the class whose rate is shown, and `target` picks one of several. `language` is "en" or "zh".
+    """
+    if path is not None and not isinstance(path, str | os.PathLike):
+        raise TreeRulesError("The second argument of report is the file to write. Pass a table as data=.")
+    paths = [] if path is None else [path]
+    check_suffixes(paths)
+    words, new, old = Words(language), load(model), None if against is None else load(against)
+    table = _read(data, reading or ReadOptions(), new, old) if _name(data) else data
+    content = Content(Subject(new, table, y, target), words, outcome, title, _name(model), _name(data))
+    if old is not None:
+        content.changes = changes_of(old, new, table, y, words)
+        content.old_version = version_of(old, _name(against), words)
+    made = Report(content)
+    made.save(*paths)
+    return made
+
+
+def check_suffixes(paths: Iterable[PathLike]) -> None:
+    for path in paths:
+        if Path(path).suffix.lower() not in _SUFFIXES:
+            raise TreeRulesError(
+                f"Cannot write {path}: the name of a report ends in one of {listing(_SUFFIXES)}."
+            )
+
+
+def _name(source: Any) -> str | None:
+    return Path(source).name if isinstance(source, str | os.PathLike) else None
+
+
+def _read(path: PathLike, reading: ReadOptions, new: Model, old: Model | None) -> Any:
+    from treerules.data.reader import read_table
+
+    features, targets = (new.features, new.targets) if old is None else shared_columns(old, new)
+    return read_table(path, reading, features, targets)

@@ -1,0 +1,1 @@
+"""Reports for business readers: a page, Markdown, or a workbook."""

@@ -1,0 +1,185 @@
+"""Everything that a report says, worked out once for all of its forms."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from treerules import __version__
+from treerules.analysis.importance import importances
+from treerules.model import Model
+from treerules.reporting import opening
+from treerules.reporting.changes import Changes
+from treerules.reporting.quality import (
+    GAINS_STEPS,
+    ClassQuality,
+    data_quality,
+    rarest_class,
+    training_quality,
+)
+from treerules.reporting.rule_rows import RuleRow, TreeRow, rule_rows, tree_rows
+from treerules.reporting.sentences import Phraser
+from treerules.reporting.subject import Subject, fingerprint, tested_features
+from treerules.reporting.tallies import FEW_CASES, LEAST_SHOWN, data_tally, recounted, training_tally
+from treerules.reporting.words import Words, percent, quoted, shown
+from treerules.schema import Label
+
+_MOST_TOP_RULES, _MOST_FEATURES, _MOST_CLASSES = 5, 12, 20
+_MOST_CASES = 0.75
+GAINS_MARK = 20
+
+
+class ConfusionRow(NamedTuple):
+    label: str
+    cells: list[float]
+    total: float
+    found: float
+
+
+class Content:
+    def __init__(
+        self,
+        subject: Subject,
+        words: Words,
+        outcome: Label | None = None,
+        title: str | None = None,
+        model_name: str | None = None,
+        data_name: str | None = None,
+    ) -> None:
+        self.subject, self.words, self.classes = subject, words, subject.target.classes
+        chosen = None if outcome is None else subject.class_code(outcome)
+        training, data = training_tally(subject), data_tally(subject)
+        self.focus = chosen if chosen is not None else rarest_class(subject, training) if self.classes else 0
+        # One class's rate says little of a rule that chooses among many.
+        self._rated = self.focus if chosen is not None or len(self.classes) <= 2 else None
+        self.has_data = subject.matrix is not None
+        self.quality = (
+            data_quality(subject, self.focus)
+            if self.has_data
+            else training_quality(subject, training, self.focus)
+        )
+        self.title = title or words("title", shown(subject.target.name))
+        self.version = version_of(subject.model, model_name, words)
+        self.lead, self.banner = opening.lead(subject, words), opening.banner(subject, words)
+        self.basis = opening.basis(subject, training, data_name, words)
+        self.caveats = opening.caveats(subject, training, data, self.quality is not None, words)
+        self.tiles = opening.quality_tiles(subject, self.quality, self.focus, words)
+        self.tiles += opening.drift_tiles(training, data, words)
+        self.rules = rule_rows(subject, words, training, data, self._rated)
+        self.ranked = sorted(self.rules, key=lambda row: -row.cases if row.cases == row.cases else -math.inf)
+        self.made = words("made", __version__)
+        self.changes: Changes | None = None
+        self.old_version = ""
+
+    def has(self, figure: str) -> bool:
+        """Whether any rule has this figure of a `RuleRow`."""
+        return any(not math.isnan(getattr(row, figure)) for row in self.rules)
+
+    @cached_property
+    def outcome_heading(self) -> str:
+        w = self.words
+        heading = w("mean") if not self.classes else w("right")
+        if self.classes and self._rated is not None:
+            heading = w("rate", quoted(self.classes[self._rated]))
+        return w("expected", heading) if self.subject.has_expected_counts and not self.has_data else heading
+
+    @cached_property
+    def top(self) -> list[RuleRow]:
+        """The few rules that cover most cases."""
+        top: list[RuleRow] = []
+        for row in self.ranked[:_MOST_TOP_RULES]:
+            if row.share > 0 and (len(top) < 3 or sum(own.share for own in top) < _MOST_CASES):
+                top.append(row)
+        return top
+
+    @property
+    def top_heading(self) -> str:
+        return self.words("top", str(len(self.top)), percent(sum(row.share for row in self.top)))
+
+    @property
+    def rules_help(self) -> list[str]:
+        w, rules = self.words, self.subject.rules
+        if rules is None:
+            return []
+        has_overrides = any(w("override", 1) in row.remarks for row in self.rules)
+        blanks = Phraser(rules.features, w).stand_ins(tested_features(rules))
+        figures = w.sentences(
+            w("rate_help" if self.classes else "mean_help") if self.has("outcome") else "",
+            w("few_help", FEW_CASES) if any(row.is_thin for row in self.rules) else "",
+            w("withheld_help", LEAST_SHOWN) if any(row.is_withheld for row in self.rules) else "",
+        )
+        reading = w.sentences(w("rules_help"), w("overrides_help") if has_overrides else "", blanks)
+        return [text for text in (reading, figures) if text]
+
+    @cached_property
+    def _counted(self) -> Model | None:
+        return recounted(self.subject) if self.has_data and self.rules else self.subject.rules
+
+    @cached_property
+    def tree(self) -> list[TreeRow]:
+        return tree_rows(self._counted, self.rules, self.words) if self._counted else []
+
+    @cached_property
+    def _weighed(self) -> Model:
+        is_own = self.subject.rules is self.subject.model
+        return self._counted if is_own and self._counted else self.subject.model
+
+    @cached_property
+    def importances(self) -> list[tuple[str, float]]:
+        shares, features = importances(self._weighed), self._weighed.features
+        order = [at for at in np.argsort(-shares, kind="stable").tolist() if shares[at] > 0]
+        listed = [(shown(features[at].name), float(shares[at])) for at in order]
+        if len(rest := order[_MOST_FEATURES - 1 :]) > 1:
+            listed[_MOST_FEATURES - 1 :] = [
+                (self.words.counted("others", len(rest)), float(shares[rest].sum()))
+            ]
+        return listed
+
+    @property
+    def importance_basis(self) -> str:
+        if self._weighed is not self.subject.model:
+            return self.basis
+        is_counted = all(np.isfinite(tree.weight).all() for tree in self._weighed.trees)
+        return self.words("by_training" if is_counted else "by_shape")
+
+    @property
+    def gains(self) -> list[float]:
+        return [] if self.quality is None or self.quality.gains is None else self.quality.gains.tolist()
+
+    @property
+    def gains_text(self) -> str:
+        key, what = (
+            ("gains_class", self.classes[self.focus])
+            if self.classes
+            else ("gains_number", self.subject.target.name)
+        )
+        return self.words(
+            key, f"{GAINS_MARK / GAINS_STEPS:.0%}", f"{self.gains[GAINS_MARK]:.0%}", quoted(what)
+        )
+
+    @cached_property
+    def confusion(self) -> list[ConfusionRow]:
+        if not isinstance(self.quality, ClassQuality):
+            return []
+        matrix = self.quality.confusion
+        totals = matrix.sum(axis=1).tolist()
+        kept = sorted(sorted(range(len(totals)), key=lambda at: -totals[at])[:_MOST_CLASSES])
+        return [
+            ConfusionRow(
+                shown(self.classes[at]),
+                matrix[at, kept].tolist(),
+                totals[at],
+                matrix[at, at] / (totals[at] or math.nan),
+            )
+            for at in kept
+        ]
+
+    @property
+    def confusion_help(self) -> str:
+        cut = self.words("confusion_cut", _MOST_CLASSES) if len(self.classes) > _MOST_CLASSES else ""
+        return self.words.sentences(self.words("confusion_help"), cut)
+
+
+def version_of(model: Model, name: str | None, words: Words) -> str:
+    return " · ".join(filter(None, [name and shown(name), words("fingerprint", fingerprint(model))]))

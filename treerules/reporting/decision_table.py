@@ -1,0 +1,125 @@
+"""A report as a workbook: a rule per row and a feature per column."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from treerules import limits
+from treerules.data.workbook import workbook, write_cell
+from treerules.reporting.content import Content
+from treerules.reporting.opening import Tile
+from treerules.reporting.sentences import CELL_ROOM, Phraser, joined
+from treerules.reporting.subject import tested_features
+from treerules.reporting.words import shown
+
+_MOST_FEATURES = 16_000
+_PERCENT, _COUNT = "0.0%", "General"
+
+
+class Column(NamedTuple):
+    heading: str
+    width: int = 14
+    form: str = "General"
+
+
+def write_workbook(content: Content, path: Path) -> None:
+    w = content.words
+    with workbook(path) as book:
+        if content.rules:
+            notes = [
+                *([": ".join(content.banner)] if content.banner else []),
+                content.basis,
+                *content.rules_help,
+            ]
+            _sheet(book, w("rules"), *_rules(content), notes)
+        _sheet(
+            book, w("summary"), [Column(content.title, 36), Column("", 22), Column("", 90)], _summary(content)
+        )
+        if changes := content.changes:
+            columns = [Column(w("conditions"), 80), *(Column(w(key)) for key in ("before", "after", "cases"))]
+            rows: list[Any] = [(joined(own.clauses, w), own.old, own.new, own.cases) for own in changes.rows]
+            notes = [changes.text, changes.stand_ins, content.basis if content.has_data else ""]
+            _sheet(book, w("changes"), columns, rows, notes)
+        columns = [Column(w("feature"), 30), Column(w("share"), form=_PERCENT)]
+        _sheet(book, w("importance"), columns, content.importances, [content.importance_basis])
+        if content.confusion:
+            columns = [Column(w("true"), 20), *(Column(row.label) for row in content.confusion)]
+            rows = [(row.label, *row.cells) for row in content.confusion]
+            _sheet(book, w("confusion"), columns, rows, [content.confusion_help, content.basis])
+
+
+def _rules(content: Content) -> tuple[list[Column], list[list[Any]]]:
+    w, rules = content.words, content.subject.rules
+    assert rules is not None
+    tested, phraser = tested_features(rules), Phraser(rules.features, w, CELL_ROOM)
+    tested = sorted({*tested, *(index for row in content.rules for box in row.boxes for index in box)})
+    limits.refuse_past(_MOST_FEATURES, len(tested), "features", "The decision table")
+    every = {
+        "cases": Column(w("cases"), 10, _COUNT),
+        "share": Column(w("share"), 10, _PERCENT),
+        "outcome": Column(content.outcome_heading, 14, _PERCENT if content.classes else "General"),
+        "low": Column(w("low"), 10, _PERCENT),
+        "high": Column(w("high"), 10, _PERCENT),
+        "spread": Column(w("deviation")),
+        "lift": Column(w("lift"), 10, "0.00"),
+        "training_share": Column(w("training_share"), 12, _PERCENT),
+        "agreement": Column(w("agreement"), 12, _PERCENT),
+    }
+    figures = {name: column for name, column in every.items() if content.has(name)}
+    columns = [Column(w("rule"), 12), *(Column(shown(rules.features[index].name), 22) for index in tested)]
+    columns += [Column(f"{w('answer')}: {shown(target.name)}", 16) for target in rules.targets]
+    rows = []
+    for row in content.rules:
+        whole = [clause.test for clause in row.clauses if clause.index is None]
+        tests = {} if whole else {clause.index: clause.test for clause in phraser.clauses(row.boxes)}
+        # Six digits are too few to work out a withheld outcome from the others.
+        numbers = [float(f"{getattr(row, name):.6g}") if name != "cases" else row.cases for name in figures]
+        rows.append(
+            [
+                row.name,
+                *map(tests.get, tested),
+                *row.labels,
+                *numbers,
+                w("comma").join(whole + row.remarks) or None,
+            ]
+        )
+    return [*columns, *figures.values(), Column(w("remarks"), 22)], rows
+
+
+def _summary(content: Content) -> list[Sequence[Any]]:
+    w, changes = content.words, content.changes
+    tiles: list[Tile] = [*content.tiles, *(changes.tiles if changes else ())]
+    rows: list[Sequence[Any]] = [(w("model"), None, content.version), (None, None, content.lead)]
+    rows += [(content.banner.heading, None, content.banner.text)] if content.banner else []
+    rows += [(tile.label, tile.value, "; ".join(tile.details)) for tile in tiles]
+    rows += [(None, None, text) for text in (content.basis, *content.caveats, *content.subject.other_notes)]
+    if changes:
+        rows += [(w("before"), None, content.old_version), (w("changes"), None, changes.text)]
+        rows += [(w(key), None, None) for key in ("reviewer", "date", "signature")]
+    return [*rows, (None, None, content.made)]
+
+
+def _sheet(
+    book: Any, name: str, columns: Sequence[Column], rows: Iterable[Sequence[Any]], notes: Sequence[str] = ()
+) -> None:
+    """The headings are in the first row, so that programs can read the table. Notes stand below it."""
+    sheet, cell = book.add_worksheet(name), {"text_wrap": True, "valign": "top"}
+    head = book.add_format(cell | {"bold": True, "font_color": "white", "bg_color": "#17324d"})
+    plain = cell | {"bottom": 1, "bottom_color": "#d9dee5"}
+    styles = [book.add_format(plain | {"num_format": column.form}) for column in columns]
+    for at, column in enumerate(columns):
+        sheet.set_column(at, at, column.width)
+        write_cell(sheet, 0, at, column.heading, head)
+    last = 0
+    for last, row in enumerate(rows, 1):
+        for at, value in enumerate(row):
+            write_cell(sheet, last, at, value, styles[at])
+    remark = book.add_format({"italic": True})
+    for at, note in enumerate(filter(None, notes), last + 2):
+        write_cell(sheet, at, 0, note, remark)
+    if notes:
+        sheet.autofilter(0, 0, last, len(columns) - 1)
+    sheet.freeze_panes(1, 1)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    sheet.repeat_rows(0)

@@ -1,0 +1,68 @@
+"""A report as HTML and as Markdown."""
+
+import base64
+import hashlib
+import re
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+
+from treerules.exporters.templating import render
+from treerules.model import Model
+from treerules.reporting import trial
+from treerules.reporting.content import GAINS_MARK, Content
+from treerules.reporting.sentences import joined
+from treerules.reporting.subject import Subject
+from treerules.reporting.words import Words, count, number, percent, shown
+
+_MOST_CHANGES, _MOST_IN_NOTEBOOK, _MOST_NODES_IN_NOTEBOOK = 200, 8, 20_000
+_TONES = 8
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@]|(?<=\w):(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
+
+
+def to_html(content: Content) -> str:
+    subject, w = content.subject, content.words
+    can_try = trial.can_try(subject.model)
+    model = htmlsafe_json_dumps(trial.payload(subject) if can_try else None, separators=(",", ":"))
+    script = render("report/script.js.jinja", model=model)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    fields = trial.fields_of(subject, w) if can_try else None
+    return render("report/page.html.jinja", **_shared(content), script=script, digest=digest, fields=fields)
+
+
+def to_markdown(content: Content) -> str:
+    return render("report/report.md.jinja", **_shared(content), md=_escaped)
+
+
+def short_form(model: Model) -> str:
+    """What a notebook shows. It is quick: no trees are merged, and a very large tree lists no rules."""
+    subject = Subject(model)
+    if not model.is_rule_set or model.trees[0].n_nodes > _MOST_NODES_IN_NOTEBOOK:
+        subject.rules = None
+    content = Content(subject, Words("en"))
+    return render("report/notebook.html.jinja", **_shared(content), rows=content.ranked[:_MOST_IN_NOTEBOOK])
+
+
+def _shared(content: Content) -> dict[str, Any]:
+    others = [code for code in range(len(content.classes)) if code != content.focus]
+    tones = {content.focus: 0} | {code: 1 + at % (_TONES - 1) for at, code in enumerate(others)}
+    figures = ("cases", "outcome", "lift", "training_share", "agreement")
+    return {
+        "c": content,
+        "w": content.words,
+        "has": {figure: content.has(figure) for figure in figures},
+        "tones": tones if content.classes else {},
+        "class_names": [shown(label) for label in content.classes],
+        "count": count,
+        "number": number,
+        "percent": percent,
+        "outcome": percent if content.classes else number,
+        "points": lambda x: content.words("points", f"{round(x * 100, 1) + 0.0:+.1f}".replace("+0.0", "0.0")),
+        "joined": lambda clauses: joined(clauses, content.words),
+        "most_changes": _MOST_CHANGES,
+        "gains_mark": GAINS_MARK,
+    }
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(lambda match: "\\" + match[0], " ".join(text.splitlines()))

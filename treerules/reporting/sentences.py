@@ -1,0 +1,99 @@
+"""Conditions in plain words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from treerules.regions import Members, Region, Span, Values, codes_of
+from treerules.reporting.words import Words, quoted, shown
+from treerules.rules.boxes import common, domain, holds
+from treerules.rules.conditions import outline, span_ends, value_text
+from treerules.schema import Feature
+
+# Nearly all that an Excel cell holds.
+CELL_ROOM = 30_000
+
+
+class Clause(NamedTuple):
+    """Such as `age` and `is over 18`. A clause with no feature is a whole phrase."""
+
+    index: int | None
+    feature: str
+    test: str
+
+
+class Phraser:
+    """`room` is how many characters a list of categories may take."""
+
+    def __init__(self, features: Sequence[Feature], words: Words, room: int = 300) -> None:
+        self._features, self._words, self._room = features, words, room
+
+    def clauses(self, boxes: Sequence[Region]) -> list[Clause]:
+        """One rule, which is several boxes where it leaves single numbers out or in."""
+        region = outline(boxes) or {}
+        found = (
+            self.clause(index, values, [box[index] for box in boxes]) for index, values in region.items()
+        )
+        return [clause for clause in found if clause.test]
+
+    def clause(self, index: int, values: Values, pieces: Sequence[Values] = ()) -> Clause:
+        feature = self._features[index]
+        return Clause(index, shown(feature.name), self._test(feature, values, pieces or [values]))
+
+    def stand_ins(self, tested: Sequence[int]) -> str:
+        """How blanks and rounding are to be read, for these features."""
+        w, used = self._words, [self._features[index] for index in tested]
+        blanks = [
+            f"{shown(own.name)} = {value_text(own, own.missing_as)}"
+            for own in used
+            if own.missing_as is not None
+        ]
+        rounded = [shown(own.name) for own in used if own.float32]
+        lists = (("stand_ins", blanks), ("float32", rounded))
+        return w.sentences(w("blanks"), *(w(key, w("comma").join(own)) for key, own in lists if own))
+
+    def _test(self, feature: Feature, values: Values, pieces: Sequence[Values]) -> str:
+        w, whole = self._words, domain(feature)
+        values = common(values, whole)
+        if not values.has_values:
+            return w("is_blank")
+        spans = sorted({Span(*own[:2]) for own in pieces if isinstance(own, Span) and own.has_values})
+        if values[:-1] == whole[:-1] and len(spans) < 2:
+            return "" if values.missing else w("is_given")
+        if isinstance(values, Members):
+            test = self._members(feature, values)
+        else:
+            test = w("is_range", self._spans(feature, values, spans))
+        stand_in = feature.missing_as
+        if values.missing == (stand_in is not None and any(holds(own, stand_in) for own in pieces)):
+            return test
+        return w("or_blank" if values.missing else "not_blank", test)
+
+    def _members(self, feature: Feature, values: Members) -> str:
+        w, negated = self._words, holds(values, feature.unseen_code)
+        bits = ~values.bits & ((1 << feature.unseen_code) - 1) if negated else values.bits
+        listed = [quoted(feature.categories[code]) for code in codes_of(bits)]
+        key = "is" if not negated else "is_none" if listed[2:] else "is_not"
+        return w(key, w.either(listed, self._room))
+
+    def _spans(self, feature: Feature, whole: Span, spans: Sequence[Span]) -> str:
+        w, ends = self._words, [span_ends(feature, span) for span in spans]
+        points = [low.inclusive for low, high in ends if low and high and low.inclusive == high.inclusive]
+        if len(points) == len(spans):
+            return w("equal", w.either(points, self._room))
+        low, high = span_ends(feature, whole)
+        bounds = [
+            w(f"{feature.kind}{sign}=", end.inclusive)
+            if end.closed
+            else w(feature.kind + sign, end.exclusive)
+            for sign, end in ((">", low), ("<", high))
+            if end
+        ]
+        text = w("range", *bounds) if bounds[1:] else "".join(bounds)
+        if holes := [end.exclusive for _, end in ends[:-1] if end]:
+            listed = w.either(holes, self._room)
+            return w("except", text, listed) if text else w("unequal", listed)
+        return text
+
+
+def joined(clauses: Sequence[Clause], words: Words) -> str:
+    return words("and").join(words.sentences(own.feature, own.test) for own in clauses)

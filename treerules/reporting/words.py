@@ -1,0 +1,77 @@
+"""Phrases and numbers in the reader's language."""
+
+import math
+from collections.abc import Sequence
+
+from treerules.errors import TreeRulesError, listing
+from treerules.reporting.phrases import LANGUAGES, PHRASES
+from treerules.rules.words import literal
+from treerules.schema import Label, label_text
+
+UNKNOWN = "–"
+
+
+class Words:
+    def __init__(self, language: str) -> None:
+        if language not in LANGUAGES:
+            raise TreeRulesError(
+                f"The language of a report is one of {listing(LANGUAGES)}, not {language!r}."
+            )
+        self.language, self._column = language, LANGUAGES.index(language)
+
+    def __call__(self, key: str, *values: object) -> str:
+        forms = PHRASES[key][self._column].split("|")
+        return forms[0 if values[:1] == ("1",) else -1].format(*values)
+
+    def counted(self, key: str, how_many: float) -> str:
+        return self(key, count(how_many))
+
+    def sentences(self, *texts: str) -> str:
+        return self("space").join(filter(None, texts))
+
+    def either(self, texts: Sequence[str], room: int = 300) -> str:
+        """`a, b or c`, cut short after `room` characters."""
+        used = 0
+        for shown, text in enumerate(texts):
+            if used > room:
+                return self("more", self("comma").join(texts[:shown]), count(len(texts) - shown))
+            used += len(text) + 2
+        return self("or", self("comma").join(texts[:-1]), texts[-1]) if texts[1:] else texts[0]
+
+
+def shown(label: Label) -> str:
+    """A name, class or category, with escapes for what would be invisible."""
+    text = label_text(label)
+    return text if text.isprintable() and text else literal(text)
+
+
+def quoted(label: Label) -> str:
+    return f"“{shown(label)}”" if label != "" else "“”"
+
+
+def count(x: float) -> str:
+    return UNKNOWN if x != x else f"{x:,.1f}".removesuffix(".0")
+
+
+def percent(x: float) -> str:
+    """A share that is not quite none or all never reads as if it were."""
+    if x != x:
+        return UNKNOWN
+    if 1e-12 < x < 0.0005 or 0.9995 <= x < 1 - 1e-12:
+        return "<0.1%" if x < 0.5 else ">99.9%"
+    return f"{x:.1%}".replace(".0%", "%") if abs(x - round(x)) < 1e-12 else f"{x:.1%}"
+
+
+def number(x: float) -> str:
+    """Four digits, or all those before the point."""
+    if x != x:
+        return UNKNOWN
+    if not 1e-4 <= abs(x) < 1e15:
+        return f"{x + 0.0:.4g}"
+    text = f"{x:,.{max(3 - math.floor(math.log10(abs(x))), 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def exact(x: float) -> str:
+    """As `number`, but losing nothing where a person might have written the value."""
+    return f"{x:,}".removesuffix(".0") if float(f"{x:.8g}") == x else number(x)

@@ -26,3 +26,8 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     texts = [repr(item) for item in items]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def counted(count: float, noun: str) -> str:
+    number = f"{count:,.0f}" if count == round(count) or count >= 1000 else f"{count:.4g}"
+    return f"{number} {noun}{'' if count == 1 else 's'}"

@@ -1,7 +1,7 @@
 """The one model that every learner and importer makes and every exporter reads."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib import import_module
@@ -152,14 +152,12 @@ class Model:
 
     def predict_proba(self, table: Any, n_jobs: int | None = 1) -> Any:
         """Rows x classes; a list of such arrays where there are several targets."""
-        if not self.classes:
+        if not self.targets[0].classes:
             raise TreeRulesError(
                 f"This model predicts the number {self.target!r}, so it has no probabilities."
             )
         joined = self._encoder.map_blocks(table, self._proba_matrix, n_jobs)
-        if len(self.targets) == 1:
-            return joined
-        return np.split(joined, np.cumsum([len(target.classes) for target in self.targets[:-1]]), axis=1)
+        return joined if len(self.targets) == 1 else self._by_target(joined)
 
     def predict_columns(self, table: Any, n_jobs: int | None = 1) -> dict[str, NDArray[Any]]:
         """Every column in `output_names`."""
@@ -186,7 +184,7 @@ class Model:
             for target, codes, shares in each:
                 columns += [(codes, target.classes), *((share, None) for share in shares.T)]
         else:
-            columns += [(values, None) for values in LINKS[self.link](scores).T]
+            columns += [(values, None) for values in self.linked(scores).T]
         if self.is_rule_set:
             columns.append((self.rules_of(matrix), self.rule_table.names))
         return dict(zip(self.output_names, columns, strict=True))
@@ -197,8 +195,7 @@ class Model:
         return self.answers(self.scorer.scores(matrix))
 
     def _proba_matrix(self, matrix: Floats) -> Floats:
-        each = self.probabilities(self.scorer.scores(matrix))
-        return each[0] if len(each) == 1 else np.concatenate(each, axis=1)
+        return self.linked(self.scorer.scores(matrix))
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -215,7 +212,7 @@ class Model:
     def answers(self, scores: Floats) -> NDArray[Any]:
         """What `predict` gives for these scores."""
         if not self.classes:
-            return LINKS[self.link](scores[:, 0] if self.n_scores == 1 else scores)
+            return self.linked(scores)[:, 0] if self.n_scores == 1 else self.linked(scores)
         each = [
             labels.take(codes) for labels, codes in zip(self._labels, self.class_codes(scores), strict=True)
         ]
@@ -232,11 +229,20 @@ class Model:
 
     def probabilities(self, scores: Floats) -> list[Floats]:
         """For each target, rows x classes."""
-        each = []
-        for target, own in zip(self.targets, self.score_ranges, strict=True):
-            linked = LINKS[self.link](scores[:, own.start : own.stop])
-            each.append(np.concatenate((1 - linked, linked), 1) if len(own) < len(target.classes) else linked)
-        return each
+        return self._by_target(self.linked(scores))
+
+    def _by_target(self, joined: Floats) -> list[Floats]:
+        return np.split(joined, list(accumulate(len(target.classes) for target in self.targets[:-1])), axis=1)
+
+    @cached_property
+    def linked(self) -> Callable[[Floats], Floats]:
+        """Turns rows x scores into the values, or the probabilities, of all targets side by side."""
+        if self.link == "identity":
+            return lambda scores: scores
+        from treerules.scoring.linking import linker
+
+        each = zip(self.targets, self.score_ranges, strict=True)
+        return linker(self.link, [len(own) < len(target.classes) for target, own in each for _ in own])
 
     @cached_property
     def scorer(self) -> "Scorer":

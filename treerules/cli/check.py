@@ -6,7 +6,7 @@ import typer
 
 from treerules.api.rules import RuleError, check
 from treerules.cli.options import ModelFile
-from treerules.rules.faults import counted
+from treerules.errors import counted
 from treerules.rules.values import choices
 
 

@@ -11,10 +11,10 @@ from treerules.analysis.diff_data import DataChanges
 from treerules.analysis.diff_regions import shared_columns
 from treerules.cli.options import reads_data, say
 from treerules.data.options import ReadOptions
+from treerules.errors import counted
 from treerules.floats import number_text
 from treerules.loading import load
 from treerules.rules.conditions import value_text
-from treerules.rules.faults import counted
 from treerules.rules.values import choices
 from treerules.rules.words import literal, name_text
 from treerules.schema import Label

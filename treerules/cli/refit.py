@@ -11,8 +11,8 @@ from treerules.cli.options import DataFile, ModelFile, Overwrite, protect_inputs
 from treerules.cli.progress import announcing_compilation
 from treerules.cli.training import check_model_name
 from treerules.data.options import ReadOptions
+from treerules.errors import counted
 from treerules.loading import load
-from treerules.rules.faults import counted
 from treerules.rules.values import choices
 from treerules.rules.words import literal
 

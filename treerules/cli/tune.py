@@ -10,9 +10,8 @@ from treerules.cli import training
 from treerules.cli.options import DataFile, Overwrite, protect_inputs, reads_data, say
 from treerules.cli.tables import print_table
 from treerules.data.options import ReadOptions
-from treerules.errors import TreeRulesError
+from treerules.errors import TreeRulesError, counted
 from treerules.files import write_files
-from treerules.rules.faults import counted
 
 _SHOWN = 10
 

@@ -1,7 +1,7 @@
 """A tree as nested lists of `if test then ...`, the shape of SQL's CASE and of Python's if."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -66,6 +66,23 @@ class Choices:
             arms, node = self._steps[node]
             listed += arms
         return listed, node
+
+    def statements(
+        self, opening: Callable[[Test], str], leaf: Callable[[int], str], closing: str = ""
+    ) -> str:
+        """The body of a function that returns at each leaf."""
+        lines = []
+        stack: list[tuple[str, str | int]] = [("    ", self.root)]
+        while stack:
+            indent, item = stack.pop()
+            if isinstance(item, str):
+                lines += [indent + item] if item else []
+                continue
+            arms, last = self.arms(item)
+            stack.append((indent, leaf(last)))
+            for test, child in reversed(arms):
+                stack += ((indent, closing), (indent + "    ", child), (indent, opening(test)))
+        return "\n".join(lines)
 
     def tests(self) -> Iterator[Test]:
         return (test for arms, _ in self._steps.values() for test, _ in arms)

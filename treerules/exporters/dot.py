@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import graphviz
 import numpy as np
 
-from treerules.errors import TreeRulesError
+from treerules.errors import TreeRulesError, counted
 from treerules.exporters.fans import Fan, fans_of
-from treerules.exporters.header import counted, model_lines, one_line
+from treerules.exporters.header import model_lines, one_line
 from treerules.model import Model
 from treerules.regions import Span, Values
 from treerules.rules.boxes import domain

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from treerules import __version__
-from treerules.errors import listing
+from treerules.errors import counted, listing
 from treerules.model import Model
 from treerules.schema import Feature
 
@@ -16,11 +16,6 @@ def one_line(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def counted(count: float, noun: str) -> str:
-    number = f"{count:,.0f}" if count == round(count) or count >= 1000 else f"{count:.4g}"
-    return f"{number} {noun}{'' if count == 1 else 's'}"
 
 
 def model_lines(model: Model) -> list[str]:

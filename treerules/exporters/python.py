@@ -145,19 +145,9 @@ class _Writer:
         return ", ".join([*first, *(self.variables[index] for index in sorted(features))])
 
     def _statements(self, choices: Choices, leaf_text: Callable[[int], str]) -> str:
-        """The body of a function that returns at each leaf."""
-        lines = []
-        stack: list[tuple[str, str | int]] = [("    ", choices.root)]
-        while stack:
-            indent, item = stack.pop()
-            if isinstance(item, str):
-                lines.append(indent + item)
-                continue
-            arms, last = choices.arms(item)
-            stack.append((indent, f"return {leaf_text(last)}"))
-            for test, child in reversed(arms):
-                stack += ((indent + "    ", child), (indent, f"if {self._condition(test)}:"))
-        return "\n".join(lines)
+        return choices.statements(
+            lambda test: f"if {self._condition(test)}:", lambda leaf: f"return {leaf_text(leaf)}"
+        )
 
     def _expression(self, choices: Choices, leaf_text: Callable[[int], str]) -> str:
         parts = []

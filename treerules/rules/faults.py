@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from treerules.errors import TreeRulesError
+from treerules.errors import TreeRulesError, counted
 
 MAX_FAULTS = 100
 _CONTEXT = 100
@@ -106,10 +106,6 @@ class Findings:
         start, stop = self._line_starts[line - 1 : line + 1]
         quoted, width = self.text[start : stop - 1], place.end - place.start
         return Fault(self.path, line, place.start - start + 1, message, quoted, width, severity)
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.12g} {noun}{'s' * (number != 1)}"
 
 
 def capital(text: str) -> str:

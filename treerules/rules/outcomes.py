@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from treerules.errors import suggestion
+from treerules.errors import counted, suggestion
 from treerules.rules.answers import Answer, Row, are_probabilities
 from treerules.rules.declarations import Head
-from treerules.rules.faults import Slip, counted
+from treerules.rules.faults import Slip
 from treerules.rules.syntax import Part
 from treerules.rules.tokens import Token
 from treerules.rules.values import choices, finite_number_of, spelling

@@ -6,7 +6,6 @@ import numpy as np
 
 from treerules.builder import TreeBuilder
 from treerules.errors import TreeRulesError
-from treerules.links import LINKS
 from treerules.model import Model
 from treerules.regions import Members, Region, Values, cut_at, is_empty
 from treerules.rules.boxes import domain
@@ -67,7 +66,7 @@ def _some_value(values: Values) -> float:
 
 def _final_values(model: Model, scores: Floats) -> Floats:
     if not model.classes:
-        return LINKS[model.link](scores)
+        return model.linked(scores)
     each = model.probabilities(scores)
     for shares, codes in zip(each, model.class_codes(scores), strict=True):
         # Scores that differ can have probabilities that round to the same number.

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treerules.analysis.importance import importances
-from treerules.links import LINKS
 from treerules.model import Model
 from treerules.tree import Floats
 
@@ -37,7 +36,7 @@ def answers_of(model: Model, matrix: Floats) -> tuple[Floats, Floats]:
     scores = model.scorer.scores(matrix)
     if model.classes:
         return model.class_codes(scores)[0].astype(np.float64), model.probabilities(scores)[0]
-    values = LINKS[model.link](scores)
+    values = model.linked(scores)
     return values[:, 0], values
 
 

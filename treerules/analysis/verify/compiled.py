@@ -20,7 +20,6 @@ from treerules.errors import TreeRulesError
 from treerules.exporters.c.interface import output_count
 from treerules.exporters.c.precision import PRECISIONS, Precision, to_inputs
 from treerules.exporters.c.self_test import sure_classes
-from treerules.links import LINKS
 from treerules.model import Model
 from treerules.schema import label_text
 from treerules.tree import Floats
@@ -118,10 +117,10 @@ class Predictor:
         exact = model.scorer.scores(matrix)
         scores = scores.astype(np.float64) / float(self._defined.get("SCALE", 1))
         settled = np.where(np.abs(scores - exact) <= self._error, exact, scores)
-        linked = _outputs(model, settled)
+        linked = model.linked(settled)
         if self.precision.name == "float":
             with np.errstate(over="ignore"):
-                agrees = np.isclose(out, _outputs(model, scores).astype(np.float32), rtol=1e-5, atol=1e-6)
+                agrees = np.isclose(out, model.linked(scores).astype(np.float32), rtol=1e-5, atol=1e-6)
             linked = np.where(agrees, linked, out)
         if classes is not None:
             unsure = sure_classes(model, exact, self._error) < 0
@@ -140,10 +139,6 @@ def _both_ways(values: list[Any], precision: Precision) -> list[Any]:
     if not any(type(value) is float for value in values):
         return values * 2
     return np.concatenate(precision.neighbours(np.array(values, np.float64))).tolist()
-
-
-def _outputs(model: Model, scores: Floats) -> Floats:
-    return np.concatenate(model.probabilities(scores), axis=1) if model.classes else LINKS[model.link](scores)
 
 
 def _columns(model: Model, out: Floats, scores: Floats, classes: Any) -> Columns:

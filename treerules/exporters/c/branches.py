@@ -25,18 +25,11 @@ def branches(model: Model, names: Names, precision: Precision) -> Method:
     writer = _Conditions(model, names, precision)
     decisions = next(iter(answers_by_node(model).values()))
     position = {leaf: at for at, leaf in enumerate(leaves)}
-    lines = []
-    stack: list[tuple[str, str | int]] = [("    ", choices.root)]
-    while stack:
-        indent, item = stack.pop()
-        if isinstance(item, str):
-            lines.append(indent + item)
-            continue
-        arms, last = choices.arms(item)
-        note = comment(rule_note(model, last, label_text(decisions[last])))
-        stack.append((indent, f"return {position[last]}; /* {note} */"))
-        for test, child in reversed(arms):
-            stack += ((indent, "}"), (indent + "    ", child), (indent, writer.opening(test)))
+
+    def returning(leaf: int) -> str:
+        return (
+            f"return {position[leaf]}; /* {comment(rule_note(model, leaf, label_text(decisions[leaf])))} */"
+        )
 
     exact, scale = tree.value[leaves], 1.0
     if precision.name == "int":
@@ -54,7 +47,7 @@ def branches(model: Model, names: Names, precision: Precision) -> Method:
         "if statements",
         tables | writer.sets,
         stack=0,
-        values={"body": "\n".join(lines), "sets": list(writer.sets)},
+        values={"body": choices.statements(writer.opening, returning, "}"), "sets": list(writer.sets)},
         reads_codes=bool(writer.sets),
         gives_rules=True,
         error=float(np.abs(stored / scale - exact).max()),

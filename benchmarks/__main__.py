@@ -4,7 +4,19 @@ import os
 import sys
 from importlib import import_module
 
-NAMES = ("cart", "learners", "predict", "imports", "c", "generated", "sql", "rules", "extract", "reports", "files")
+NAMES = (
+    "cart",
+    "learners",
+    "predict",
+    "imports",
+    "c",
+    "generated",
+    "sql",
+    "rules",
+    "extract",
+    "reports",
+    "files",
+)
 
 
 def figure(value, unit):

@@ -31,6 +31,7 @@ def branches(model: Model, names: Names, precision: Precision) -> Method:
             f"return {position[leaf]}; /* {comment(rule_note(model, leaf, label_text(decisions[leaf])))} */"
         )
 
+    body = choices.statements(writer.opening, returning, "}")
     exact, scale = tree.value[leaves], 1.0
     if precision.name == "int":
         scale = integer_scale(float(np.abs(exact).max()), 2**30)
@@ -47,7 +48,7 @@ def branches(model: Model, names: Names, precision: Precision) -> Method:
         "if statements",
         tables | writer.sets,
         stack=0,
-        values={"body": choices.statements(writer.opening, returning, "}"), "sets": list(writer.sets)},
+        values={"body": body, "sets": list(writer.sets)},
         reads_codes=bool(writer.sets),
         gives_rules=True,
         error=float(np.abs(stored / scale - exact).max()),

@@ -26,7 +26,7 @@ from importers.sources import (
     xgb,
 )
 from outputs.runners import RUNNERS
-from sklearn import decomposition, ensemble, linear_model, preprocessing
+from sklearn import decomposition, ensemble, impute, linear_model, preprocessing
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support.needs import need_module
@@ -251,3 +251,18 @@ def test_bare_codes():
     assert model.features[0].categories == (0, 1, 2, 3)
     assert np.array_equal(model.predict(odd), source.predict(odd))
     assert model.predict([[1.5]]) == model.predict([[9]]) and "fraction" in model.notes[-1]
+
+
+@pytest.mark.parametrize("nones", [1, 9])
+def test_an_imputer_that_lets_none_through_is_refused(nones):
+    table = pd.DataFrame({"x": pd.Series(["a"] * 3 + ["b"] * 2 + [None] * nones, dtype=object)})
+
+    def trained(blank):
+        imputer = impute.SimpleImputer(missing_values=blank, strategy="most_frequent")
+        steps = make_pipeline(imputer, preprocessing.OneHotEncoder(), DecisionTreeRegressor())
+        return steps.fit(table, np.arange(len(table)))
+
+    with pytest.raises(tr.TreeRulesError, match=r"missing_values=pandas\.NA"):
+        tr.load(trained(NAN))
+    source = trained(pd.NA)
+    assert tr.load(source).predict(table).tolist() == source.predict(table).tolist()

@@ -14,13 +14,20 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from treerules.errors import TreeRulesError
 from treerules.importers.codes import look_up
 from treerules.importers.common import is_blank, plain
-from treerules.importers.folding import Derived
+from treerules.importers.folding import Derived, Replace
 from treerules.importers.forest import Array
 
 ENCODERS = (OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
 
 def encoded(encoder: Any, columns: list[Derived]) -> list[Derived]:
+    for column, stored in zip(columns, encoder.categories_, strict=True):
+        is_imputed = any(isinstance(step, Replace) and is_blank(step.old) for step in column.steps)
+        if is_imputed and column.role == "raw" and any(map(is_blank, stored.tolist())):
+            raise TreeRulesError(
+                "Cannot fold a SimpleImputer that tells None from NaN: it filled one and left the other as a "
+                "category. Train with SimpleImputer(missing_values=pandas.NA), which fills both."
+            )
     known = [tuple(x for x in plain(categories) if not is_blank(x)) for categories in encoder.categories_]
     probes = [_probes(encoder, *pair) for pair in zip(known, encoder.categories_, strict=True)]
     results: list[Derived] = []

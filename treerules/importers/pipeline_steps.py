@@ -85,7 +85,7 @@ def _indicators(step: Any, stage: Stage) -> Stage:
 
 def _imputer(step: Any, stage: Stage) -> Stage:
     # The fill is cast to the type of the training table, and a column that was all blank is dropped.
-    kept = [step.keep_empty_features or not is_blank(fill) for fill in step.statistics_]
+    kept = [step.keep_empty_features or fill is None or not is_blank(fill) for fill in step.statistics_]
     fills = iter(plain(step.statistics_[kept].astype(getattr(step, "_fill_dtype", step.statistics_.dtype))))
     columns = [
         column.then(Replace(step.missing_values, next(fills)))

@@ -219,3 +219,49 @@ def test_a_workbook_with_two_likely_sheets_needs_the_option(predict):
 
     assert "--sheet" in predict(save, name="book.xlsx").err
     assert_scored(predict(save, "--sheet", "New", "--keep", "id", name="book.xlsx").out)
+
+
+def scored_rules(cli, feature, test, cells):
+    Path("model.rules").write_text(
+        f"feature x: {feature} predict y: number\n"
+        f"rule hit: if {test} then 1 rule blank: if x is missing then 2 otherwise 0"
+    )
+    Path("cells.csv").write_text("id,x\n" + "".join(f"7,{cell}\n" for cell in cells))
+    done = cli("predict", "model.rules", "cells.csv", "-o", "scored.csv")
+    return done, Path("scored.csv").exists() and pd.read_csv("scored.csv")["rule"].tolist()
+
+
+def test_booleans_score_as_the_numbers_that_other_libraries_take_them_for(cli):
+    _, rules = scored_rules(cli, "number", "x > 0.5", ["NA", "True", "FALSE", "", " true"])
+    assert rules == ["blank", "hit", "otherwise", "blank", "hit"]
+
+
+def test_a_boolean_among_numbers_is_a_stray_word(cli):
+    done, rules = scored_rules(cli, "number", "x > 0.5", ["12", "TRUE"])
+    assert not rules and "row 3, column 'x': expected a number" in done.err
+
+
+def test_an_empty_cell_is_the_empty_category_where_there_is_one(cli):
+    _, rules = scored_rules(cli, 'one of {"", "a"}', 'x = ""', ["", '""', "a", "NULL"])
+    assert rules == ["hit", "hit", "otherwise", "blank"]
+
+
+def test_integer_categories_may_be_spelt_as_decimals(cli):
+    _, rules = scored_rules(cli, "one of {2, 100000}", "x = 100000", ["1e+05", "100000.00", "2.00"])
+    assert rules == ["hit", "hit", "otherwise"]
+
+
+@pytest.mark.parametrize(("cells", "categories"), [("3 12 NA", (3, 12)), ("3 012 NA", ("012", "3"))])
+def test_a_forced_category_of_whole_numbers_has_the_type_that_other_readers_give_it(cli, cells, categories):
+    Path("codes.csv").write_text("x,y\n" + "".join(f"{cell},y{cell}\n" for cell in cells.split()) * 20)
+    cli("fit", "codes.csv", "--target", "y", "--category", "x", "-o", "codes.rules")
+    model = tr.load("codes.rules")
+    frame = pd.read_csv("codes.csv", dtype=None if 3 in categories else str)
+    assert model.features[0].categories == categories
+    assert model.predict(frame).tolist() == frame["y"].tolist()
+
+
+def test_a_forced_category_makes_a_target_of_many_numbers_classes(cli):
+    Path("codes.csv").write_text("x,y\n" + "".join(f"{at % 2},{at % 16}\n" for at in range(64)))
+    cli("fit", "codes.csv", "--target", "y", "--category", "y", "-o", "codes.rules")
+    assert tr.load("codes.rules").targets[0].classes == tuple(range(16))

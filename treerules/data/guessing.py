@@ -52,6 +52,14 @@ def guess_and_parse(texts: Any, name: str, parser: Parser) -> Any:
         ) from None
 
 
+def parse_as_categories(texts: Any, name: str, parser: Parser) -> Any:
+    """Plain whole numbers stay numbers, as a data frame or a database would load them. The rest is text."""
+    words = parser.categories(texts, Feature(name, "category"))
+    if pc.all(pc.match_substring_regex(words.dictionary, r"^(0|-?[1-9]\d{0,14})$")).as_py():
+        return pa.DictionaryArray.from_arrays(words.indices, words.dictionary.cast(pa.int64()))
+    return words
+
+
 def _mostly(cells: Any, fits: Any) -> bool:
     if fits.all():
         return bool(len(cells))

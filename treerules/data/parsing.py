@@ -70,6 +70,10 @@ class Parser:
                 if self.options.blank is None:
                     return numbers
         tidy = self.without_blanks(texts)
+        # Other libraries train on a column of booleans as 0 and 1.
+        truths = pc.index_in(pc.utf8_lower(tidy), pa.array(["false", "true"]))
+        if truths.null_count == tidy.null_count:
+            return truths.cast(pa.float64())
         decimal = self.options.decimal or self._decimal.get(name) or self._decimal_shown(tidy, 0.0)
         if decimal is not None:
             self._decimal[name] = decimal
@@ -124,7 +128,7 @@ class Parser:
         return pa.array([reading[bool(month_first)] for reading in readings], pa.date32()).take(coded.indices)
 
     def categories(self, texts: Any, feature: Feature) -> Any:
-        coded = texts.dictionary_encode()
+        coded = (texts.fill_null("") if "" in feature.codes else texts).dictionary_encode()
         words, kind = coded.dictionary.to_pylist(), feature.category_type
         values: list[Any] = []
         cleaned: dict[str, Any] = {}
@@ -147,6 +151,10 @@ def _whole_or_truth(word: str, kind: type, coded: Any, code: int) -> Any:
     value: Any = TRUTH.get(word.lower())
     with suppress(ValueError):
         value = int(word.removesuffix(".0")) if value is None else value
+    with suppress(ValueError):
+        # 2.00 or 1e+05; but not 1.000, which may be a thousand.
+        if value is None and word[-4:-3] != "." and float(word).is_integer() and abs(float(word)) < 2**53:
+            value = int(float(word))
     if value is not None and (value in (0, 1) if kind is bool else abs(value) < 2**63):
         return kind(value)
     wanted = "true or false" if kind is bool else "a whole number"

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treerules.data.guessing import guess_and_parse
+from treerules.data.guessing import guess_and_parse, parse_as_categories
 from treerules.data.layout import ColumnFinder
 from treerules.data.options import ReadOptions
 from treerules.data.parsing import CellError, Parser, clean
@@ -100,7 +100,7 @@ class DataFile:
         if not self._is_text:
             return _whole(column).dictionary_encode() if as_category else column
         if as_category:
-            return self._parser.categories(_whole(column), Feature(name, "category"))
+            return parse_as_categories(_whole(column), name, self._parser)
         return self._parse(chunk, position, partial(guess_and_parse, name=name, parser=self._parser))
 
     def _parse(self, chunk: Chunk, position: int, parse: Callable[[Any], Any]) -> Any:

@@ -13,6 +13,7 @@ from support.reference import expected_columns
 from support.zoo import MIXED, MODELS, PRICE, TWO, numbers, random_model
 
 import treerules as tr
+from treerules.analysis.importance import importances
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 STEPS = """feature x: number
@@ -213,3 +214,20 @@ def test_outputs_show_names_and_no_stale_counts(write):
     assert "731" in write(tr.from_rules(text))
     edited = write(tr.from_rules(text.replace('x <= 1 then "A"', 'x <= 1 then "B"')))
     assert "731" not in edited and all(name in edited for name in ("low", "mid", "high"))
+
+
+def test_a_small_override_leaves_the_importances_much_as_they_were(cli):
+    cli("fit", str(CREDIT), "--target", "Status", "--max-rules", "5", "-o", "before.rules")
+    override = 'override rare: if Debt > 9000 and Home = "rent" then "bad"\nrule r1:'
+    Path("edited.rules").write_text(Path("before.rules").read_text().replace("rule r1:", override))
+    cli("refit", "edited.rules", str(CREDIT), "-o", "after.rules")
+    before, after = (importances(tr.load(f"{name}.rules")) for name in ("before", "after"))
+    assert after == pytest.approx(before, abs=0.02)
+    assert "half" not in cli("show", "after.rules").out
+    Path("uncounted.rules").write_text(STEPS)
+    assert "half of its rows each way" in cli("show", "uncounted.rules").out
+
+
+def test_a_feature_without_categories_says_where_to_add_one():
+    with pytest.raises(tr.RuleError, match=r"\n +Add it where x is declared"):
+        tr.from_rules('feature x: one of {} predict y: number rule r: if x = "a" then 1 otherwise 0')

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from treerules.builder import summed_from_leaves
 from treerules.model import Model
-from treerules.tree import LEAF, Floats
+from treerules.tree import LEAF, Floats, Tree
 
 
 def importances(model: Model) -> Floats:
@@ -13,13 +14,34 @@ def importances(model: Model) -> Floats:
     send half of its rows each way.
     """
     totals = np.zeros(len(model.features))
-    for tree in model.trees:
-        weight = (
-            tree.weight if np.isfinite(tree.weight).all() and tree.weight[0] > 0 else 0.5**tree.node_depth
-        )
+    for tree in map(_with_shared_counts, model.trees):
+        weight = tree.weight if _are_counts(tree.weight) else 0.5**tree.node_depth
         branches = np.flatnonzero(tree.feature != LEAF)
         left, right = tree.left[branches], tree.right[branches]
         balance = weight[left] * weight[right] / np.maximum(weight[left] + weight[right], 1e-300) / weight[0]
         gain = balance * ((tree.value[left] - tree.value[right]) ** 2).sum(axis=1)
         totals += tree.vote * np.bincount(tree.feature[branches], gain, len(totals))
     return totals / (totals.sum() or 1)
+
+
+def is_counted(model: Model) -> bool:
+    """Whether `importances` rests on counts of rows, and not on the shape of the trees."""
+    return all(_are_counts(_with_shared_counts(tree).weight) for tree in model.trees)
+
+
+def _are_counts(weight: Floats) -> bool:
+    return bool(np.isfinite(weight).all() and weight.any())
+
+
+def _with_shared_counts(tree: Tree) -> Tree:
+    """A rule that an override cuts has several leaves and one count, which is shared out by their depth."""
+    if tree.rules is None or _are_counts(tree.weight):
+        return tree
+    leaves = np.flatnonzero(tree.feature == LEAF)
+    rule, depth = tree.rules.of_node[leaves], tree.node_depth[leaves]
+    if not _are_counts(tree.rules.weight[rule]):
+        return tree
+    share = np.maximum(0.5**depth, 1e-300)
+    weight = tree.weight.copy()
+    weight[leaves] = tree.rules.weight[rule] * (share / np.bincount(rule, share)[rule])
+    return summed_from_leaves(tree.replace(weight=weight))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from treerules.analysis.importance import importances
+from treerules.analysis.importance import importances, is_counted
 from treerules.cli.options import ModelFile
 from treerules.cli.tables import print_table
 from treerules.errors import listing
@@ -40,6 +40,8 @@ def command(
     print_table(("Feature", "Importance", "Kind"), rows, right={1})
     if len(shown) < len(ranked):
         print(f"and {len(ranked) - len(shown):,} more; --all lists them")
+    if not is_counted(model):
+        print("Counts are absent or stale, so importance takes each test to send half of its rows each way.")
     if everything or (len(model.trees) == 1 and model.n_rules <= _MOST_RULES_SHOWN):
         print(f"\n{write_rules(model)}", end="")
 

@@ -82,8 +82,8 @@ class Labels:
         if (match := closest(token.text, self._by_text)) is not None:
             raise Slip(token, f"{problem} Did you mean {literal(self._labels[self._by_text[match]])}?")
         problem += blank_hint(token) if self._noun == "category" else ""
-        known = choices(map(literal, self._labels))
-        raise Slip(token, f"{problem}\nUse one of {known}, or add it where {self._owner} is declared.")
+        advice = f"Use one of {choices(map(literal, self._labels))}, or add" if self._labels else "Add"
+        raise Slip(token, f"{problem}\n{advice} it where {self._owner} is declared.")
 
 
 def choices(texts: Iterable[str]) -> str:

@@ -216,3 +216,10 @@ def test_the_default_tree_has_short_numbers_that_are_still_the_means(cli):
     predicted = tr.load("m.rules").predict(table)
     assert (predicted == predicted.round(2)).all()
     assert predicted == pytest.approx(table["Price"].groupby(predicted).transform("mean"), rel=5e-4)
+
+
+def test_splits_takes_the_task_that_its_message_offers(cli, tmp_path):
+    (tmp_path / "codes.csv").write_text("x,y\n" + "".join(f"{at % 2},{at % 16}\n" for at in range(64)))
+    assert "--task classification" in cli("splits", "codes.csv", "--target", "y").err
+    done = cli("splits", "codes.csv", "--target", "y", "--task", "classification")
+    assert "entropy 4.000000" in done.out

@@ -3,7 +3,16 @@
 from treerules.analysis.evaluate import plain
 from treerules.cli.options import DataFile, reads_data
 from treerules.cli.tables import print_table
-from treerules.cli.training import AsJson, Categories, Drop, TargetName, figure, print_json, read_dataset
+from treerules.cli.training import (
+    AsJson,
+    Categories,
+    Drop,
+    TargetName,
+    TaskChoice,
+    figure,
+    print_json,
+    read_dataset,
+)
 from treerules.data.options import ReadOptions
 
 
@@ -11,6 +20,7 @@ from treerules.data.options import ReadOptions
 def command(
     data: DataFile,
     target: TargetName,
+    task: TaskChoice = None,
     drop: Drop = None,
     category: Categories = None,
     as_json: AsJson = False,
@@ -27,7 +37,7 @@ def command(
     from treerules.cli.progress import announcing_compilation
 
     with announcing_compilation():
-        found = measure_splits(read_dataset(data, reading, target, None, drop, category, keep_all=True))
+        found = measure_splits(read_dataset(data, reading, target, task, drop, category, keep_all=True))
     if as_json:
         print_json(plain(found))
         return

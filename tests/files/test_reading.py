@@ -265,3 +265,10 @@ def test_a_forced_category_makes_a_target_of_many_numbers_classes(cli):
     Path("codes.csv").write_text("x,y\n" + "".join(f"{at % 2},{at % 16}\n" for at in range(64)))
     cli("fit", "codes.csv", "--target", "y", "--category", "y", "-o", "codes.rules")
     assert tr.load("codes.rules").targets[0].classes == tuple(range(16))
+
+
+def test_a_parquet_column_of_the_wrong_type_is_named_before_any_output(predict):
+    frame = pd.DataFrame(records(), columns=HEADER)
+    status, out, err = predict(frame.assign(city=3).to_parquet, name="data.parquet")
+    assert (status, out) == (2, "") and "data.parquet: Column 'city', row 1" in err
+    assert predict(frame[:0].to_parquet, name="data.parquet").out.startswith("prediction,")

@@ -11,7 +11,7 @@ from treerules.cli.progress import working
 from treerules.data.matrix import to_matrix
 from treerules.data.options import ReadOptions
 from treerules.data.unseen import UnseenCategories
-from treerules.errors import TreeRulesError, listing
+from treerules.errors import TreeRulesError, counted, listing
 from treerules.loading import load
 
 
@@ -55,7 +55,10 @@ def command(
     def scored() -> Iterator[Any]:
         for chunk in file.chunks():
             table = file.typed(chunk, model.features)
-            matrix = to_matrix(table, model.features, int(chunk.rows[0]) - 1 if len(table) else 0)
+            try:
+                matrix = to_matrix(table, model.features, int(chunk.rows[0]) - 1 if len(table) else 0)
+            except TreeRulesError as error:
+                raise TreeRulesError(f"{file.where}: {error}") from None
             unseen.count(table, matrix)
             columns = {name: chunk.table.column(position) for name, position in kept.items()}
             for name, (values, labels) in model.output_columns(matrix, jobs).items():
@@ -68,8 +71,8 @@ def command(
     with working("Scoring", "rows") as advance:
         write_tables(scored(), output)
     if file.empty_rows:
-        say(f"Skipped {file.empty_rows:,} empty {'row' if file.empty_rows == 1 else 'rows'}.")
+        say(f"Skipped {counted(file.empty_rows, 'empty row')}.")
     for line in unseen.warnings():
         say(line)
     if output is not None:
-        say(f"Wrote {unseen.rows:,} rows to {output}.")
+        say(f"Wrote {counted(unseen.rows, 'row')} to {output}.")

@@ -69,7 +69,8 @@ def _named_errors(where: str, options: ReadOptions) -> Iterator[None]:
     except UnicodeError:
         raise TreeRulesError(
             f"{where} is not {options.encoding or 'UTF-8'} text. Name its encoding with --encoding, "
-            "such as windows-1252, gbk, big5 or utf-16."
+            "such as windows-1252, gbk, big5 or utf-16. A file is read as text unless its name ends in "
+            ".parquet, .xlsx, .xls or .ods."
         ) from None
     except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
         raise TreeRulesError(f"Cannot read {where}: {getattr(error, 'strerror', None) or error}.") from None
@@ -82,7 +83,8 @@ def _open_parquet(path: Path) -> Source:
     schema = file.schema_arrow
 
     def chunks() -> Iterator[Chunk]:
-        yield Chunk(schema.empty_table(), np.arange(0))
+        if not file.metadata.num_rows:
+            yield Chunk(schema.empty_table(), np.arange(0))
         first = 1
         for batch in file.iter_batches(max(_CHUNK_CELLS // max(len(schema), 1), 256), use_threads=False):
             yield Chunk(pa.table(batch), np.arange(first, first + len(batch)))

@@ -8,7 +8,7 @@ from treerules.analysis.diff_data import DataChanges
 from treerules.model import Model
 from treerules.reporting.opening import Tile
 from treerules.reporting.rule_rows import answer_text
-from treerules.reporting.sentences import CELL_ROOM, Clause, Phraser
+from treerules.reporting.sentences import CELL_ROOM, Clause, Phraser, footnote
 from treerules.reporting.tallies import LEAST_SHOWN
 from treerules.reporting.words import Words, count, number, percent, shown
 
@@ -52,7 +52,12 @@ def changes_of(old: Model, new: Model, table: Any, y: Any, w: Words) -> Changes:
     )
     tested = sorted({index for change in found.changes for index in change.region})
     tiles = [] if found.data is None else _tiles(new, found.data, w)
-    return Changes(text, tiles, rows, phraser.stand_ins(tested) if rows else "")
+    return Changes(
+        text,
+        tiles,
+        rows,
+        w.sentences(phraser.stand_ins(tested), footnote((row.clauses for row in rows), w)) if rows else "",
+    )
 
 
 def _tiles(model: Model, data: DataChanges, w: Words) -> list[Tile]:

@@ -1,6 +1,7 @@
 """Everything that a report says, worked out once for all of its forms."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,10 +20,10 @@ from treerules.reporting.quality import (
     training_quality,
 )
 from treerules.reporting.rule_rows import RuleRow, TreeRow, rule_rows, tree_rows
-from treerules.reporting.sentences import Phraser
+from treerules.reporting.sentences import Phraser, footnote
 from treerules.reporting.subject import Subject, fingerprint, tested_features
 from treerules.reporting.tallies import FEW_CASES, LEAST_SHOWN, data_tally, recounted, training_tally
-from treerules.reporting.words import Words, percent, quoted, shown
+from treerules.reporting.words import Words, percent, shown
 from treerules.schema import Label
 
 _MOST_TOP_RULES, _MOST_FEATURES, _MOST_CLASSES = 5, 12, 20
@@ -76,12 +77,15 @@ class Content:
         """Whether any rule has this figure of a `RuleRow`."""
         return any(not math.isnan(getattr(row, figure)) for row in self.rules)
 
+    def footnote(self, rows: Iterable[RuleRow]) -> str:
+        return footnote((row.clauses for row in rows), self.words)
+
     @cached_property
     def outcome_heading(self) -> str:
         w = self.words
         heading = w("mean") if not self.classes else w("right")
         if self.classes and self._rated is not None:
-            heading = w("rate", quoted(self.classes[self._rated]))
+            heading = w("rate", self.subject.class_name(self._rated))
         return w("expected", heading) if self.subject.has_expected_counts and not self.has_data else heading
 
     @cached_property
@@ -106,11 +110,12 @@ class Content:
         blanks = Phraser(rules.features, w).stand_ins(tested_features(rules))
         figures = w.sentences(
             w("rate_help" if self.classes else "mean_help") if self.has("outcome") else "",
+            w("drift_help") if self.has("training_share") else "",
             w("few_help", FEW_CASES) if any(row.is_thin for row in self.rules) else "",
             w("withheld_help", LEAST_SHOWN) if any(row.is_withheld for row in self.rules) else "",
         )
         reading = w.sentences(w("rules_help"), w("overrides_help") if has_overrides else "", blanks)
-        return [text for text in (reading, figures) if text]
+        return [text for text in (self.footnote(self.rules), reading, figures) if text]
 
     @cached_property
     def _counted(self) -> Model | None:
@@ -149,14 +154,10 @@ class Content:
 
     @property
     def gains_text(self) -> str:
-        key, what = (
-            ("gains_class", self.classes[self.focus])
-            if self.classes
-            else ("gains_number", self.subject.target.name)
-        )
-        return self.words(
-            key, f"{GAINS_MARK / GAINS_STEPS:.0%}", f"{self.gains[GAINS_MARK]:.0%}", quoted(what)
-        )
+        shares = f"{GAINS_MARK / GAINS_STEPS:.0%}", f"{self.gains[GAINS_MARK]:.0%}"
+        if self.classes:
+            return self.words("gains_class", *shares, self.subject.class_name(self.focus))
+        return self.words("gains_number", *shares, shown(self.subject.target.name))
 
     @cached_property
     def confusion(self) -> list[ConfusionRow]:

@@ -13,7 +13,7 @@ from treerules.reporting.subject import tested_features
 from treerules.reporting.words import shown
 
 _MOST_FEATURES = 16_000
-_PERCENT, _COUNT = "0.0%", "General"
+_PERCENT = "0.0%"
 
 
 class Column(NamedTuple):
@@ -55,7 +55,7 @@ def _rules(content: Content) -> tuple[list[Column], list[list[Any]]]:
     tested = sorted({*tested, *(index for row in content.rules for box in row.boxes for index in box)})
     limits.refuse_past(_MOST_FEATURES, len(tested), "features", "The decision table")
     every = {
-        "cases": Column(w("cases"), 10, _COUNT),
+        "cases": Column(w("cases"), 10),
         "share": Column(w("share"), 10, _PERCENT),
         "outcome": Column(content.outcome_heading, 14, _PERCENT if content.classes else "General"),
         "low": Column(w("low"), 10, _PERCENT),
@@ -63,6 +63,7 @@ def _rules(content: Content) -> tuple[list[Column], list[list[Any]]]:
         "spread": Column(w("deviation")),
         "lift": Column(w("lift"), 10, "0.00"),
         "training_share": Column(w("training_share"), 12, _PERCENT),
+        "drift": Column(w("drift"), 10, "+0.0%;-0.0%;0.0%"),
         "agreement": Column(w("agreement"), 12, _PERCENT),
     }
     figures = {name: column for name, column in every.items() if content.has(name)}
@@ -70,8 +71,8 @@ def _rules(content: Content) -> tuple[list[Column], list[list[Any]]]:
     columns += [Column(f"{w('answer')}: {shown(target.name)}", 16) for target in rules.targets]
     rows = []
     for row in content.rules:
-        whole = [clause.test for clause in row.clauses if clause.index is None]
-        tests = {} if whole else {clause.index: clause.test for clause in phraser.clauses(row.boxes)}
+        whole = [clause.test for clause in row.clauses if clause.position is None]
+        tests = {} if whole else {clause.position: clause.test for clause in phraser.clauses(row.boxes)}
         # Six digits are too few to work out a withheld outcome from the others.
         numbers = [float(f"{getattr(row, name):.6g}") if name != "cases" else row.cases for name in figures]
         rows.append(

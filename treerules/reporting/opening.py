@@ -69,12 +69,10 @@ def caveats(
     subject: Subject, training: Tally | None, data: Tally | None, is_judged: bool, w: Words
 ) -> list[str]:
     stale = 0 if training is None else int(np.isnan(training.cases).sum())
+    found = [w("weighted")] if training is not None and (training.cases % 1 > 0).any() else []
     if subject.matrix is None:
-        found = [w.counted("stale", stale)] if stale else []
-        if training is not None and (training.cases % 1 > 0).any():
-            found.append(w("weighted"))
+        found += [w.counted("stale", stale)] if stale else []
         return [*found, w("flattered" if is_judged else "give_data")] if subject.rules else []
-    found = []
     if not is_judged:
         found.append(w("no_outcomes", shown(subject.target.name)))
     elif training and data and ((training.cases == data.cases) | np.isnan(training.cases)).all():
@@ -107,13 +105,13 @@ def quality_tiles(
             ),
         ]
     confusion, classes = quality.confusion, subject.target.classes
-    totals, name, hits = confusion.sum(axis=1), quoted(classes[focus]), confusion[focus, focus]
-    right, low, high = map(percent, wilson(confusion.trace(), totals.sum()))
+    totals, name, hits = confusion.sum(axis=1), subject.class_name(focus), confusion[focus, focus]
+    right, *ends = map(percent, wilson(confusion.trace(), totals.sum()))
     baseline = w("baseline", quoted(classes[totals.argmax()]), percent(totals.max() / totals.sum()))
-    tiles = [Tile(w("accuracy"), right, (w("interval", low, high), baseline))]
+    tiles = [Tile(w("accuracy"), right, (w("interval", *ends), baseline))]
     if totals[focus]:
         said = confusion[:, focus].sum()
-        precision = (w("precision", name, percent(hits / said)),) if said else ()
+        precision = (w("precision", percent(hits / said)),) if said else ()
         tiles.append(
             Tile(
                 w("recall", name),
@@ -122,7 +120,13 @@ def quality_tiles(
             )
         )
     if quality.auc == quality.auc:
-        tiles.append(Tile(w("auc"), f"{quality.auc:.3f}", (w("auc_help"), *([name] if classes[2:] else []))))
+        tiles.append(
+            Tile(
+                w("auc"),
+                f"{quality.auc:.3f}",
+                (w("auc_help"), *([w("auc_class", name)] if classes[2:] else [])),
+            )
+        )
     return tiles
 
 

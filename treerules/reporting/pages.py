@@ -11,13 +11,13 @@ from treerules.exporters.templating import render
 from treerules.model import Model
 from treerules.reporting import trial
 from treerules.reporting.content import GAINS_MARK, Content
-from treerules.reporting.sentences import joined
+from treerules.reporting.sentences import footnote, joined
 from treerules.reporting.subject import Subject
 from treerules.reporting.words import Words, count, number, percent, shown
 
-_MOST_CHANGES, _MOST_IN_NOTEBOOK, _MOST_NODES_IN_NOTEBOOK = 200, 8, 20_000
+_MOST_LISTED, _MOST_IN_NOTEBOOK, _MOST_NODES_IN_NOTEBOOK = 200, 8, 20_000
 _TONES = 8
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@]|(?<=\w):(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@]|(?<=\w):(?=//)|(?<=www)\.|^[-+=](?!\d)|(?<=^\d)[.)](?= )")
 
 
 def to_html(content: Content) -> str:
@@ -53,13 +53,14 @@ def _shared(content: Content) -> dict[str, Any]:
         "has": {figure: content.has(figure) for figure in figures},
         "tones": tones if content.classes else {},
         "class_names": [shown(label) for label in content.classes],
+        "footnote": footnote,
         "count": count,
         "number": number,
         "percent": percent,
         "outcome": percent if content.classes else number,
         "points": lambda x: content.words("points", f"{round(x * 100, 1) + 0.0:+.1f}".replace("+0.0", "0.0")),
         "joined": lambda clauses: joined(clauses, content.words),
-        "most_changes": _MOST_CHANGES,
+        "most_listed": _MOST_LISTED,
         "gains_mark": GAINS_MARK,
     }
 

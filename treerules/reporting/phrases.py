@@ -11,7 +11,7 @@ PHRASES = {
     "is": ("is {0}", "为{0}"),
     "is_not": ("is not {0}", "不是{0}"),
     "is_none": ("is none of {0}", "不是{0}中的任何一个"),
-    "more": ("{0} and {1} more", "{0}等另外 {1} 项"),
+    "more": ("{0} or {1} more", "{0}等另外 {1} 项"),
     "is_range": ("is {0}", "{0}"),
     "range": ("{0} and {1}", "{0} 且{1}"),
     "equal": ("{0}", "等于 {0}"),
@@ -28,6 +28,8 @@ PHRASES = {
     "is_blank": ("is blank", "为空"),
     "is_given": ("is not blank", "不为空"),
     "or_blank": ("{0} (or blank)", "{0}（或为空）"),
+    "or_is_blank": ("{0} (or is blank)", "{0}（或为空）"),
+    "or_unseen": ("† Or any category that the model does not know.", "† 也包括模型未见过的任何类别。"),
     "not_blank": ("{0} (and not blank)", "{0}（且不为空）"),
     "if": ("If ", "如果"),
     "then": (", then ", "，则"),
@@ -36,7 +38,10 @@ PHRASES = {
     "otherwise": ("no other rule applies", "其他规则均不适用"),
     "never": ("No case can reach this rule", "任何样本都不会命中此规则"),
     "blanks": ("A blank meets a condition only where it says so.", "只有注明“为空”的条件才包含空值。"),
-    "stand_ins": ("Except that a blank counts as: {0}.", "但以下特征为空时按所列值处理：{0}。"),
+    "stand_ins": (
+        "But for these features a blank counts as a value: {0}.",
+        "但以下特征为空时按所列值处理：{0}。",
+    ),
     "float32": ("These are first rounded to single precision: {0}.", "以下特征先舍入为单精度数：{0}。"),
     # The opening
     "report": ("Model report", "模型报告"),
@@ -47,7 +52,7 @@ PHRASES = {
     "n_cases": ("{0} case|{0} cases", "{0} 个样本"),
     "lead_class": (
         "The model predicts whether {0} is {1}, with {2} on {3}.",
-        "该模型使用 {2}、{3}，预测“{0}”是{1}。",
+        "该模型使用 {2}、{3}，预测“{0}”的取值（{1}）。",
     ),
     "lead_number": ("The model estimates {0}, with {2} on {3}.", "该模型使用 {2}、{3}，估计“{0}”的数值。"),
     "one_target": (
@@ -58,10 +63,11 @@ PHRASES = {
     "accuracy": ("Answers that are right", "准确率"),
     "interval": ("95% interval {0} to {1}", "95% 置信区间 {0} 至 {1}"),
     "baseline": ("Always answering {0} gets {1}", "一律回答{0}的准确率为 {1}"),
-    "recall": ("{0} cases found", "{0}的查全率"),
-    "precision": ("When it answers {0}, it is right in {1} of cases", "回答{0}时，{1} 是正确的"),
+    "recall": ("Cases of {0} found", "{0}的查全率"),
+    "precision": ("{0} of those flagged are right", "查准率 {0}"),
     "auc": ("Ranking power (AUC)", "排序能力（AUC）"),
     "auc_help": ("0.5 is chance and 1 is perfect", "0.5 相当于随机，1 为完美"),
+    "auc_class": ("For {0} against the rest", "区分{0}与其余类别"),
     "rmse": ("Typical error (RMSE)", "典型误差（RMSE）"),
     "r2": ("Variation explained (R²)", "可解释的变异（R²）"),
     "r2_help": ("Always answering the average explains 0%", "一律回答平均值时为 0%"),
@@ -93,7 +99,7 @@ PHRASES = {
     ),
     "on_ensemble": ("The answers judged are the full model's own.", "所评估的是完整模型自身的预测。"),
     "flattered": (
-        "A model does better on the cases that it learned from than on new ones. Confirm these figures on new data.",
+        "A model does better on the cases that it learned from. Confirm these figures on new data.",
         "模型在训练样本上的表现通常好于新样本，请用新数据核实这些数字。",
     ),
     "same_data": ("This data has the same counts as the training data.", "此数据的计数与训练数据完全一致。"),
@@ -102,11 +108,12 @@ PHRASES = {
         "若模型曾用这些样本训练，则数字偏乐观。",
     ),
     "weighted": (
-        "The counts are weighted, so their intervals are only a guide.",
-        "计数经过加权，置信区间仅供参考。",
+        "The training counts are weighted, so figures that use them, such as drift, are only a guide.",
+        "训练计数经过加权，据此得出的数字（如漂移）仅供参考。",
     ),
     "stale": (
-        "{0} rule has no current counts, as after an edit.|{0} rules have no current counts, as after an edit.",
+        "{0} rule has no current training counts, as after an edit."
+        "|{0} rules have no current training counts, as after an edit.",
         "{0} 条规则没有有效的计数（例如经过编辑）。",
     ),
     "give_data": (
@@ -118,7 +125,7 @@ PHRASES = {
         "数据中“{0}”的真实值过少或缺失，因此无法评估模型表现。",
     ),
     "no_drift": (
-        "Drift cannot be measured without training counts for every rule.",
+        "Measuring drift takes training counts for every rule.",
         "缺少各规则的训练计数，无法计算漂移。",
     ),
     "unseen": (
@@ -157,12 +164,16 @@ PHRASES = {
     "rules_help": ("Each case falls under exactly one rule.", "每个样本恰好命中一条规则。"),
     "overrides_help": ("Overrides are applied first, in the order written.", "优先规则按书写顺序最先适用。"),
     "rate_help": (
-        "Rates come with their 95% Wilson interval. Lift is a rule's rate divided by the rate over all cases.",
+        "Rates come with their 95% Wilson interval. Lift is a rule's rate divided by that of all cases.",
         "比率附有 95% Wilson 置信区间。提升度是该规则的比率与总体比率之比。",
     ),
     "mean_help": (
-        "Spread is the standard deviation. Lift is a rule's average divided by the average over all cases.",
+        "Spread is the standard deviation. Lift is a rule's average divided by that of all cases.",
         "提升度是该规则的平均值与总体平均值之比。",
+    ),
+    "drift_help": (
+        "Drift is the change in a rule's share of cases since training, in percentage points.",
+        "漂移是该规则的样本占比相对于训练时的变化。",
     ),
     "few_help": ("“Few cases” marks fewer than {0}.", "“样本少”表示不足 {0} 个。"),
     "withheld_help": (
@@ -208,7 +219,7 @@ PHRASES = {
         "Each feature's share of the variation in its answers.",
         "各特征在模型答案的变异中所占的份额。",
     ),
-    "by_training": ("Based on the counts stored in the model.", "依据：模型中保存的计数。"),
+    "by_training": ("Based on the training counts in the model.", "依据：模型中保存的训练计数。"),
     "by_shape": (
         "Based on the model's shape alone, taking each split to be even.",
         "依据：仅模型结构，假定每次分裂两侧样本相等。",
@@ -217,7 +228,7 @@ PHRASES = {
     "others": ("{0} others", "其余 {0} 个"),
     "gains": ("Gains", "增益图"),
     "gains_class": (
-        "The {0} of cases ranked highest hold {1} of all {2} cases.",
+        "The {0} of cases ranked highest hold {1} of all cases of {2}.",
         "排名最高的 {0} 样本包含了全部{2}样本的 {1}。",
     ),
     "gains_number": (
@@ -231,7 +242,7 @@ PHRASES = {
     "confusion": ("Confusion matrix", "混淆矩阵"),
     "confusion_help": (
         "Rows are true outcomes, and columns are the model's answers.",
-        "行为真实结果，列为模型的答案。",
+        "每行是真实结果，每列是模型的答案。",
     ),
     "confusion_cut": ("The {0} commonest classes are shown.", "仅显示最常见的 {0} 个类别。"),
     "true": ("True", "真实"),

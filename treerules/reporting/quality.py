@@ -30,7 +30,7 @@ class NumberQuality(NamedTuple):
 def rarest_class(subject: Subject, training: Tally | None) -> int:
     """The rarest class that occurs, the last on a tie. Training decides, so that new data cannot flip it."""
     width = len(subject.target.classes)
-    totals = np.zeros(width)
+    totals: Any = np.zeros(width)
     if training is not None and not np.isnan(training.counts).any():
         totals = training.counts.sum(axis=0)
     if not totals.any() and subject.actual is not None:

@@ -45,6 +45,10 @@ class RuleRow:
     training_outcome: float = math.nan
     agreement: float = math.nan
 
+    @property
+    def drift(self) -> float:
+        return self.share - self.training_share
+
 
 class TreeRow(NamedTuple):
     node: int

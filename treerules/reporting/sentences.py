@@ -1,6 +1,6 @@
 """Conditions in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from treerules.regions import Members, Region, Span, Values, codes_of
@@ -11,12 +11,15 @@ from treerules.schema import Feature
 
 # Nearly all that an Excel cell holds.
 CELL_ROOM = 30_000
+OR_UNSEEN = "†"
+# A longer list of categories may be of names or identifiers, so only those that a test mentions are shown.
+MOST_LISTED = 30
 
 
 class Clause(NamedTuple):
     """Such as `age` and `is over 18`. A clause with no feature is a whole phrase."""
 
-    index: int | None
+    position: int | None
     feature: str
     test: str
 
@@ -60,20 +63,26 @@ class Phraser:
         if values[:-1] == whole[:-1] and len(spans) < 2:
             return "" if values.missing else w("is_given")
         if isinstance(values, Members):
-            test = self._members(feature, values)
+            test, negated = self._members(feature, values)
         else:
-            test = w("is_range", self._spans(feature, values, spans))
+            test, negated = w("is_range", self._spans(feature, values, spans)), False
         stand_in = feature.missing_as
         if values.missing == (stand_in is not None and any(holds(own, stand_in) for own in pieces)):
             return test
-        return w("or_blank" if values.missing else "not_blank", test)
+        return w("not_blank" if not values.missing else "or_is_blank" if negated else "or_blank", test)
 
-    def _members(self, feature: Feature, values: Members) -> str:
-        w, negated = self._words, holds(values, feature.unseen_code)
-        bits = ~values.bits & ((1 << feature.unseen_code) - 1) if negated else values.bits
-        listed = [quoted(feature.categories[code]) for code in codes_of(bits)]
-        key = "is" if not negated else "is_none" if listed[2:] else "is_not"
-        return w(key, w.either(listed, self._room))
+    def _members(self, feature: Feature, values: Members) -> tuple[str, bool]:
+        """The test, and whether it is negative. `is "no"†` reads better than `is not "yes"`."""
+        w, known = self._words, (1 << feature.unseen_code) - 1
+        inside, outside = codes_of(values.bits & known), codes_of(~values.bits & known)
+        takes_unseen = holds(values, feature.unseen_code)
+        is_short = 0 < len(inside) <= len(outside) + 1 and feature.unseen_code <= MOST_LISTED
+        negated = takes_unseen and not is_short
+        listed = [quoted(feature.categories[code]) for code in (outside if negated else inside)]
+        text = w.either(listed, self._room)
+        if negated:
+            return w("is_none" if listed[2:] else "is_not", text), True
+        return w("is", text) + OR_UNSEEN * takes_unseen, False
 
     def _spans(self, feature: Feature, whole: Span, spans: Sequence[Span]) -> str:
         w, ends = self._words, [span_ends(feature, span) for span in spans]
@@ -93,6 +102,11 @@ class Phraser:
             listed = w.either(holes, self._room)
             return w("except", text, listed) if text else w("unequal", listed)
         return text
+
+
+def footnote(lists: Iterable[Sequence[Clause]], words: Words) -> str:
+    is_used = any(OR_UNSEEN in clause.test for clauses in lists for clause in clauses)
+    return words("or_unseen") if is_used else ""
 
 
 def joined(clauses: Sequence[Clause], words: Words) -> str:

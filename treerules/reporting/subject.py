@@ -14,6 +14,7 @@ from treerules.data.columns import Table
 from treerules.data.matrix import to_matrix
 from treerules.errors import TreeRulesError, listing, suggestion
 from treerules.model import Model
+from treerules.reporting.words import quoted
 from treerules.schema import Label, label_text
 from treerules.tree import LEAF, Floats, Indices
 
@@ -115,6 +116,11 @@ class Subject:
         return model.class_codes(scores)[self.position].astype(np.intp), model.probabilities(scores)[
             self.position
         ]
+
+    def class_name(self, code: int) -> str:
+        """A bare 1 or true says nothing, so it comes with the target's name."""
+        label = self.target.classes[code]
+        return quoted(label if isinstance(label, str) else f"{self.target.name} = {label_text(label)}")
 
     def class_code(self, outcome: Label) -> int:
         classes = self.target.classes

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treerules.model import Model
+from treerules.reporting.sentences import MOST_LISTED
 from treerules.reporting.subject import Subject, tested_features
 from treerules.reporting.words import Words, shown
 from treerules.rules.boxes import domain, holds
@@ -12,7 +13,6 @@ from treerules.rules.conditions import value_text
 from treerules.tree import LEAF, Tree
 
 _MOST_NUMBERS = 2_000_000
-_MOST_LISTED = 30
 
 
 class Field(NamedTuple):
@@ -32,8 +32,7 @@ def fields_of(subject: Subject, w: Words) -> list[Field]:
     for index in tested_features(subject.model, subject.rules):
         feature = subject.model.features[index]
         codes = list(range(feature.unseen_code))
-        # A long list may be of names or identifiers. Those that no test mentions act as any other value.
-        if len(codes) > _MOST_LISTED:
+        if len(codes) > MOST_LISTED:
             trees = (*subject.model.trees, *(subject.rules.trees if subject.rules else ()))
             named = [own.set_codes[np.repeat(own.feature, np.diff(own.set_start)) == index] for own in trees]
             codes = np.unique(np.concatenate(named)).tolist()

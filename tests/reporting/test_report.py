@@ -241,6 +241,7 @@ def test_text_stays_text(sheets, tmp_path):
     assert "=1+1" in table.columns and "=1+1" in set(table['Answer: it\'s "y" */'])
     with zipfile.ZipFile(tmp_path / "r.xlsx") as book:
         assert not any(b"<f>" in book.read(name) for name in book.namelist())
+    assert sheets(model, title="<r>a & b</r>")["Summary"][0][0] == "<r>a & b</r>"
     assert "# \\<b\\>a\\|b\\</b\\> \\[c\\](d)\n" in tr.report(model, title="<b>a|b</b> [c](d)").markdown
     assert "R&amp;D &lt;5" in model._repr_html_() and "R&D" not in model._repr_html_()
 
@@ -266,7 +267,7 @@ def test_the_chinese_report_has_no_english():
         tr.DecisionTreeClassifier(min_samples_leaf=n).fit(table[["年龄"]], table["类别"]) for n in (30, 1)
     )
     page = tr.report(new, data=table, against=old, language="zh").html
-    words = re.findall("[A-Za-z]{2,}", re.sub(r"(?s)<(style|script)>.*?</\1>|<.*?>|指纹 \w+", "", page))
+    words = re.findall("[A-Za-z]{2,}", re.sub(r"(?s)<(style|script)>.*?</\1>|<.*?>|&\w+;|指纹 \w+", "", page))
     assert set(words) == {"AUC", "PSI", "Wilson", "JavaScript", "treerules"}
 
 
@@ -275,6 +276,17 @@ def test_both_languages_take_the_same_values():
         forms = [form for text in texts for form in text.split("|")]
         fields = {frozenset(part[1] for part in string.Formatter().parse(form)) - {None} for form in forms}
         assert len(fields) == 1, key
+
+
+def test_target_names_the_column_of_true_answers(cli, tree, tmp_path):
+    tr.export(tree, "m.rules")
+    TRAINING.rename(columns={"Status": "truth"}).to_csv(tmp_path / "d.csv", index=False)
+    assert "name it with --target" in cli("report", "m.rules", "--data", "d.csv").out
+    text = cli("report", "m.rules", "--data", "d.csv", "--target", "truth", "--against", "m.rules").out
+    right = f"{(tree.predict(TRAINING) == TRAINING['Status']).mean():.1%}"
+    assert f"right: {right}**" in text and f"{right} → {right}" in text
+    run = cli("report", "m.rules", "--data", "d.csv", "--target", "verdict")
+    assert run.status == 2 and "no column 'verdict'" in run.err
 
 
 def test_the_command(cli, tree, tmp_path):

@@ -4,6 +4,7 @@ import html
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -77,13 +78,17 @@ def report(
 
     The figures come from `data`, a table or a file, else from the model's training counts. True answers
     are in its target column or in `y`. `against` is an earlier model, whose changes are listed. `outcome`
-    is the class whose rate is shown, and `target` picks one of several. `language` is "en" or "zh".
+    is the class whose rate is shown. `target` names the column of true answers, or picks one of several
+    targets. `language` is "en" or "zh".
     """
     if path is not None and not isinstance(path, str | os.PathLike):
         raise TreeRulesError("The second argument of report is the file to write. Pass a table as data=.")
     paths = [] if path is None else [path]
     check_suffixes(paths)
     words, new, old = Words(language), load(model), None if against is None else load(against)
+    if target is not None and data is not None and len(new.targets) == 1:
+        # An imported model does not know what its target is called.
+        new = replace(new, targets=(replace(new.targets[0], name=target),))
     table = _read(data, reading or ReadOptions(), new, old) if _name(data) else data
     content = Content(Subject(new, table, y, target), words, outcome, title, _name(model), _name(data))
     if old is not None:

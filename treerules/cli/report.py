@@ -30,7 +30,9 @@ def command(
     outcome: Annotated[
         str | None, typer.Option(help="The class whose rate is shown. [default: the rarer of two]")
     ] = None,
-    target: Annotated[str | None, typer.Option(help="Which of several targets the figures are for.")] = None,
+    target: Annotated[
+        str | None, typer.Option(help="The column of true answers, or which of several targets to judge.")
+    ] = None,
     title: Annotated[str | None, typer.Option(help="The heading of the report.")] = None,
     overwrite: Overwrite = False,
     *,

@@ -72,7 +72,7 @@ def caveats(
     found = [w("weighted")] if training is not None and (training.cases % 1 > 0).any() else []
     if subject.matrix is None:
         found += [w.counted("stale", stale)] if stale else []
-        return [*found, w("flattered" if is_judged else "give_data")] if subject.rules else []
+        return [*found, w("flattered" if is_judged else "give_data")]
     if not is_judged:
         found.append(w("no_outcomes", shown(subject.target.name)))
     elif training and data and ((training.cases == data.cases) | np.isnan(training.cases)).all():

@@ -94,8 +94,8 @@ PHRASES = {
         "依据：提取规则所用的 {0}。结果是原模型的预期值，并非实际观测值。",
     ),
     "on_nothing": (
-        "Based on the model alone, which has no counts of cases.",
-        "依据：仅模型本身，不含样本计数。",
+        "Based on the model alone, with no data.",
+        "依据：仅模型本身，未使用数据。",
     ),
     "on_ensemble": ("The answers judged are the full model's own.", "所评估的是完整模型自身的预测。"),
     "flattered": (
@@ -121,8 +121,9 @@ PHRASES = {
         "如需查看各规则覆盖的样本数及模型表现，请在生成报告时加上 --data。",
     ),
     "no_outcomes": (
-        "The data has too few true values of {0}, or none, so it cannot show how well the model does.",
-        "数据中“{0}”的真实值过少或缺失，因此无法评估模型表现。",
+        "The data has too few true values of {0}, or none, so it cannot show how well the model does. "
+        "If they are in another column, name it with --target.",
+        "数据中“{0}”的真实值过少或缺失，因此无法评估模型表现。若真实值在其他列，请用 --target 指定。",
     ),
     "no_drift": (
         "Measuring drift takes training counts for every rule.",

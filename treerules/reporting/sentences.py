@@ -110,4 +110,8 @@ def footnote(lists: Iterable[Sequence[Clause]], words: Words) -> str:
 
 
 def joined(clauses: Sequence[Clause], words: Words) -> str:
-    return words("and").join(words.sentences(own.feature, own.test) for own in clauses)
+    # Chinese has no spaces, but for one after a Latin name.
+    texts = (
+        own.feature + (" " if own.feature[-1:].isascii() else words("space")) + own.test for own in clauses
+    )
+    return words("and").join(text.lstrip() for text in texts)

@@ -49,7 +49,8 @@ class Subject:
         if self.matrix is not None:
             if not len(self.matrix):
                 raise TreeRulesError("The data for the report has no rows.")
-            if y is not None or self.target.name in (Table(table).names or ()):
+            is_demanded = y is not None or (target is not None and len(names) == 1)
+            if is_demanded or self.target.name in (Table(table).names or ()):
                 self.actual = answers_for(table, y, self.target, self.position, len(names), len(self.matrix))
                 if (infinite := np.isinf(self.actual)).any():
                     raise TreeRulesError(
@@ -142,7 +143,7 @@ def tested_features(*models: Model | None) -> list[int]:
 def fingerprint(model: Model) -> str:
     """A short digest of all that decides the model's answers, to tie a signed page to one version."""
     inputs = [(own.name, own.kind, own.categories) for own in model.features]
-    outputs = [(own.name, own.classes) for own in model.targets]
+    outputs = [own.classes for own in model.targets]
     digest = hashlib.sha256(ascii((inputs, outputs, model.base, model.combine, model.link)).encode())
     for tree in model.trees:
         tests = (

@@ -15,11 +15,11 @@ from treerules.data.matrix import to_matrix
 @pytest.mark.parametrize("name", [*zoo.MODELS, *(f"swept {name}" for name in SWEPT)])
 def test_scores_are_bit_exact_at_every_batch_size(name):
     model = zoo.MODELS[name]() if name in zoo.MODELS else SWEPT[name.removeprefix("swept ")]()
-    assert name in zoo.MODELS or model.scorer._sweep is not None
+    assert name in zoo.MODELS or model.scorer._lanes is not None
     rows = hard_rows(model, 40 if name == "stumps" else 300)
     matrix = to_matrix(rows, model.features)
     expected = np.array([scores_of(model, row) for row in rows])
-    for size in (0, 1, 3, 19, 21, 257, 300):
+    for size in (0, 1, 3, 31, 33, 257, 300):
         for order in "CF":
             assert (model.scorer.scores(np.array(matrix[:size], order=order)) == expected[:size]).all()
     assert (model.scorer.scores(np.tile(matrix, (20, 1))) == np.tile(expected, (20, 1))).all()

@@ -49,3 +49,8 @@ def flat(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], int, int]:
         cells, row_step, column_step = matrix.ravel(), n_columns, 1
     cells.setflags(write=False)
     return cells, row_step, column_step
+
+
+def direct(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel for arguments like these, without the microsecond that Numba takes to check their types."""
+    return compiled.compile(tuple(map(numba.typeof, examples)))

@@ -194,8 +194,10 @@ class Model:
             return self._leaf_answers.take(self.scorer.leaves(matrix)[:, 0], axis=0)
         return self.answers(self.scorer.scores(matrix))
 
-    def _proba_matrix(self, matrix: Floats) -> Floats:
-        return self.linked(self.scorer.scores(matrix))
+    @cached_property
+    def _proba_matrix(self) -> Callable[[Floats], Floats]:
+        linked, scores = self.linked, self.scorer.scores
+        return lambda matrix: linked(scores(matrix))
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -211,21 +213,21 @@ class Model:
 
     def answers(self, scores: Floats) -> NDArray[Any]:
         """What `predict` gives for these scores."""
-        if not self.classes:
+        if not self.targets[0].classes:
             return self.linked(scores)[:, 0] if self.n_scores == 1 else self.linked(scores)
-        each = [
-            labels.take(codes) for labels, codes in zip(self._labels, self.class_codes(scores), strict=True)
-        ]
-        return each[0] if len(each) == 1 else np.stack(each, axis=1)
+        if len(self.targets) == 1:
+            return self._labels[0].take(self._codes_of(0, scores))
+        return np.stack([own.take(self._codes_of(at, scores)) for at, own in enumerate(self._labels)], axis=1)
 
     def class_codes(self, scores: Floats) -> list[NDArray[Any]]:
         """For each target, the position of each row's class."""
-        return [
-            (scores[:, own.start] > 0).view(np.uint8)
-            if len(own) < len(target.classes)
-            else scores[:, own.start : own.stop].argmax(axis=1)
-            for target, own in zip(self.targets, self.score_ranges, strict=True)
-        ]
+        return [self._codes_of(index, scores) for index in range(len(self.targets))]
+
+    def _codes_of(self, index: int, scores: Floats) -> NDArray[Any]:
+        own = self.score_ranges[index]
+        if len(own) < len(self.targets[index].classes):
+            return (scores[:, own.start] > 0.0).view(np.uint8)
+        return scores[:, own.start : own.stop].argmax(axis=1)
 
     def probabilities(self, scores: Floats) -> list[Floats]:
         """For each target, rows x classes."""

@@ -15,6 +15,7 @@ from treerules.parallel import map_rows
 from treerules.schema import Feature, date_of, day_number, default_names
 
 _BLOCK_CELLS = 2**20
+_FLOAT64 = np.dtype(np.float64)
 
 
 def to_matrix(table: Any, features: Sequence[Feature], first_row: int = 0) -> NDArray[np.float64]:
@@ -31,20 +32,27 @@ class Encoder:
 
     def __init__(self, features: Sequence[Feature], n_outputs: int) -> None:
         self._features = features
-        self._all_numbers = all(feature.kind == "number" for feature in features)
+        # An array of this shape is already a matrix.
+        self._row_shape = (len(features),) if all(feature.kind == "number" for feature in features) else None
         self._step = max(_BLOCK_CELLS // (len(features) + n_outputs), 1024)
 
     def map_blocks(self, table: Any, work: Callable[[Any], NDArray[Any]], n_jobs: int | None) -> NDArray[Any]:
-        features = self._features
-        is_matrix = (
-            type(table) is np.ndarray and table.shape[1:] == (len(features),) and table.dtype.kind in "fiub"
+        if type(table) is np.ndarray and table.shape[1:] == self._row_shape:
+            if table.dtype is _FLOAT64 and n_jobs == 1 and len(table) <= self._step:
+                return work(table)
+            if table.dtype.kind in "fiub":
+                return self._map_matrix(table, work, n_jobs)
+        return self._map_table(table, work, n_jobs)
+
+    def _map_matrix(
+        self, table: Any, work: Callable[[Any], NDArray[Any]], n_jobs: int | None
+    ) -> NDArray[Any]:
+        return map_rows(
+            lambda rows: work(np.asarray(table[rows], np.float64)), len(table), self._step, n_jobs
         )
-        if is_matrix and self._all_numbers:
-            if n_jobs == 1 and len(table) <= self._step:
-                return work(np.asarray(table, np.float64))
-            return map_rows(
-                lambda rows: work(np.asarray(table[rows], np.float64)), len(table), self._step, n_jobs
-            )
+
+    def _map_table(self, table: Any, work: Callable[[Any], NDArray[Any]], n_jobs: int | None) -> NDArray[Any]:
+        features = self._features
         if hasattr(table, "tocsr") and table.shape[0] > self._step:
             sparse = table.tocsr()
             return map_rows(

@@ -1,7 +1,7 @@
 """Scoring by walking down the trees, which suits deep trees, few trees and few rows.
 
 Many walks advance together, a level at a time and without a branch, so that the processor overlaps
-their reads from memory. A walk is one word: its branch number, and its place in the results.
+their reads from memory. A walk is its branch number, and its place in the results.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treerules.jit import inlined, kernel, part
+from treerules.jit import inlined, int64, kernel, part
 from treerules.nodes import Nodes
 from treerules.scoring.layout import SPARE, Layout
 from treerules.scoring.leaf_values import add_leaves
@@ -20,8 +20,7 @@ from treerules.tree import Floats, Indices
 BRANCH = np.dtype([("test", "u8"), ("column", "u4"), ("children", "u4", (2,))])
 _MISSING_RIGHT, _SET, _LISTED = 1, 2, 4
 
-Words = NDArray[np.uint64]
-
+_MOST_CELLS_READ_AHEAD = 64
 _ONE, _HALF, _LOW = np.uint64(1), np.uint64(32), np.uint64(2**32 - 1)
 
 
@@ -57,49 +56,56 @@ def _is_listed(x: float, place: Any, codes: Indices) -> bool:
 
 
 @inlined
-def _advance(
-    walks: Words,
-    count: int,
-    leaves: Words,
-    x: Floats,
-    steps: tuple[Any, Any, Any],
-    branches: Any,
-    codes: Indices,
-    has_sets: Any,
-) -> int:
+def _side(branch: Any, place: Any, x: Floats, steps: Any, codes: Indices, has_sets: Any) -> Any:
+    """1 where the walk goes right."""
     row_mask, row_step, column_step = steps
-    kept = np.uint64(0)
-    for i in range(count):
-        number, place = walks[i] >> _HALF, walks[i] & _LOW
-        branch = branches[number]
-        test, column = np.uint64(branch.test), np.uint64(branch.column)
-        value = x[(place & row_mask) * row_step + (column >> np.uint64(3)) * column_step]
-        right = np.uint64(value > test.view(np.float64))
-        if has_sets:
-            if column & _LISTED:
-                right = np.uint64(not _is_listed(value, test, codes))
-            else:
-                # Adding 2**52 leaves a small whole number in the low bits, and is safe for any other value.
-                code = min(np.float64(value + 2.0**52).view(np.uint64) & _LOW, np.uint64(63))
-                right ^= (right ^ ~(test >> code)) & (column >> _ONE) & _ONE
-            right &= np.uint64(value == value)
-        right |= np.uint64(value != value) & column
-        child = np.uint64(branch.children[right])
-        leaves[place] = number + right
-        walks[kept] = child << _HALF | place
-        kept += np.uint64(child != number)
-    return np.int64(kept)  # type: ignore[return-value]
+    test, column = np.uint64(branch.test), np.uint64(branch.column)
+    value = x[(place & row_mask) * row_step + (column >> np.uint64(3)) * column_step]
+    right = np.uint64(value > test.view(np.float64))
+    if has_sets:
+        if column & _LISTED:
+            right = np.uint64(not _is_listed(value, test, codes))
+        else:
+            # Adding 2**52 leaves a small whole number in the low bits, and is safe for any other value.
+            code = min(np.float64(value + 2.0**52).view(np.uint64) & _LOW, np.uint64(63))
+            right ^= (right ^ ~(test >> code)) & (column >> _ONE) & _ONE
+        right &= np.uint64(value == value)
+    return right | np.uint64(value != value) & column
+
+
+@inlined
+def _walk(
+    walks: Any, count: int, levels: int, x: Floats, steps: Any, branches: Any, codes: Indices, has_sets: Any
+) -> None:
+    numbers, places, leaves = walks[0], walks[1], walks[2]
+    while count > 0:
+        # Setting finished walks aside is slower than a step, so it is done only once many may have ended.
+        for _ in range(levels - 1):
+            for i in range(count):
+                branch = branches[numbers[i]]
+                numbers[i] = branch.children[_side(branch, places[i], x, steps, codes, has_sets)]
+        for i in range(count):
+            number, place = numbers[i], places[i]
+            right = _side(branches[number], place, x, steps, codes, has_sets)
+            child = branches[number].children[right]
+            leaves[place], numbers[i] = number + right, child | np.uint32(child == number) << np.uint32(31)
+        kept = np.uint64(0)
+        for i in range(count):
+            number = numbers[i]
+            numbers[kept], places[kept] = number, places[i]
+            kept += np.uint64(number < 2**31)
+        count, levels = int64(kept), 3
 
 
 @part
 def _finish(
-    walks: Words, count: int, leaves: Words, x: Floats, steps: Any, branches: Any, codes: Indices
+    walks: Any, count: int, levels: int, x: Floats, steps: Any, branches: Any, codes: Indices
 ) -> None:
-    # A constant flag lets the compiler drop the work on sets from the first loop.
-    while count > 0 and len(codes) == 0:
-        count = _advance(walks, count, leaves, x, steps, branches, codes, np.bool_(False))
-    while count > 0:
-        count = _advance(walks, count, leaves, x, steps, branches, codes, np.bool_(True))
+    # A constant flag lets the compiler drop the work on sets.
+    if len(codes):
+        _walk(walks, count, levels, x, steps, branches, codes, np.bool_(True))
+    else:
+        _walk(walks, count, levels, x, steps, branches, codes, np.bool_(False))
 
 
 @kernel
@@ -111,17 +117,17 @@ def descend(
     codes: Indices,
     trees: Any,
     values: Floats,
-    work: Words,
+    walks: NDArray[np.uint32],
     scores: Floats,
     found: Indices,
 ) -> None:
     """Fill `found`, rows x trees, with leaf numbers; or where it has no rows, fill `scores`.
 
-    `values` ends with the starting scores. `codes` is empty only if no test is on a category. The length
-    of `work` is a power of two.
+    `values` ends with the starting scores. `codes` is empty only if no test is on a category. `walks` is
+    scratch space: three rows, whose length is a power of two.
     """
-    room, n_rows, n_scores = len(work) // 2, max(len(scores), len(found)), scores.shape[1]
-    walks, leaves = work[:room], work[room:]
+    room, n_rows, n_scores = walks.shape[1], max(len(scores), len(found)), scores.shape[1]
+    leaves = walks[2]
     for start in range(0, n_rows, room):
         size, shift = min(room, n_rows - start), 0
         while 1 << shift < size:
@@ -130,14 +136,23 @@ def descend(
         for row in range(len(own)):
             for slot in range(n_scores):
                 own[row, slot] = values[len(values) - n_scores + slot]
+        if column_step == 1 and row_step <= _MOST_CELLS_READ_AHEAD:
+            # Reading the block in order brings it into the cache far sooner than the walks would.
+            block, seen = x[start * row_step : (start + size) * row_step], 0
+            for line in range(len(block) // 8):
+                seen += block[np.uint64(8 * line)] > 0
+            leaves[0] = seen
         steps = (np.uint64((1 << shift) - 1), np.uint64(row_step), np.uint64(column_step))
         for first in range(0, len(trees), room >> shift):
             group = trees[first : first + (room >> shift)]
+            levels = 0
             for index in range(len(group)):
-                word = np.uint64(group[index].root << 32 | index << shift)
+                root, levels = group[index].root, levels + group[index].levels
                 for row in range(size):
-                    walks[np.uint64(index * size + row)] = word + np.uint64(row)
-            _finish(walks, len(group) * size, leaves, x[start * row_step :], steps, branches, codes)
+                    at = np.uint64(index * size + row)
+                    walks[0, at], walks[1, at] = root, (index << shift) + row
+            levels = -(-levels // len(group))
+            _finish(walks, len(group) * size, levels, x[start * row_step :], steps, branches, codes)
             for index in range(len(group)):
                 if len(found):
                     for row in range(size):

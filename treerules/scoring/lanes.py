@@ -19,6 +19,7 @@ from treerules.tree import Floats
 
 LOWEST, HIGHEST = -128, 127
 CUTS_PER_LANE = 255
+MOST_LANES = 4096
 
 _BITS = 7
 _MOST_LEAVES = 256
@@ -26,7 +27,8 @@ _MOST_TABLE_BYTES = 2**26
 
 # A source is a feature that some test reads. A number has `count` thresholds from `first`; a category
 # has `first` -1, and `count` is the code that stands for missing. Its lanes end at `lane_stop`.
-SOURCE = np.dtype([("feature", "i4"), ("first", "i4"), ("count", "i4"), ("lane_stop", "i4")])
+# `levels` is the whole part of log2 of `count`.
+SOURCE = np.dtype([(name, "i4") for name in ("feature", "first", "count", "lane_stop", "levels")])
 # `offset` is how many thresholds earlier lanes hold, or where the lane's table starts.
 LANE = np.dtype([("offset", "i4"), ("missing", "i4")])
 
@@ -48,12 +50,12 @@ def sweep_plan(nodes: Nodes, layout: Layout, features: Sequence[Feature]) -> Lan
     if not 1 < layout.sizes.max() <= _MOST_LEAVES:
         return None
     lanes = _make_lanes(nodes, layout, [len(feature.categories) for feature in features])
-    if lanes is None:
+    if lanes is None or len(lanes.lanes) > MOST_LANES:
         return None
     # Roughly, in processor cycles a row.
     searches = (2 * np.log2(lanes.sources["count"][lanes.sources["first"] >= 0] + 1) + 2).sum()
     cycles = searches + len(lanes.lanes) + len(lanes.lane) / 20
-    return lanes if cycles < 4 * layout.mean_steps else None
+    return lanes if cycles < 4 * layout.mean_depth.sum() else None
 
 
 def _make_lanes(nodes: Nodes, layout: Layout, n_categories: list[int]) -> Lanes | None:
@@ -79,7 +81,7 @@ def _make_lanes(nodes: Nodes, layout: Layout, n_categories: list[int]) -> Lanes 
             lanes += [(table_bytes + row * n_codes, 0) for row in range(len(table))]
             tables.append(table.ravel())
             table_bytes += table.size
-            sources.append((feature, -1, n_codes - 1, len(lanes)))
+            sources.append((feature, -1, n_codes - 1, len(lanes), 0))
         else:
             distinct, rank = np.unique(nodes.threshold[at], return_inverse=True)
             kinds, position = np.unique(
@@ -87,7 +89,7 @@ def _make_lanes(nodes: Nodes, layout: Layout, n_categories: list[int]) -> Lanes 
             )
             lane[own], cut[own] = len(lanes) + position, rank % CUTS_PER_LANE + LOWEST
             lanes += [(kind // 2 * CUTS_PER_LANE, LOWEST if kind % 2 else HIGHEST) for kind in kinds.tolist()]
-            sources.append((feature, n_thresholds, len(distinct), len(lanes)))
+            sources.append((feature, n_thresholds, len(distinct), len(lanes), len(distinct).bit_length() - 1))
             thresholds.append(distinct)
             n_thresholds += len(distinct)
     records = np.array(sources, SOURCE), np.array(lanes, LANE)

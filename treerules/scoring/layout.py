@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     leaf_node: Numbers
     children: Numbers  # numbers x 2: the branch on each side, or the branch itself where a leaf is there
     first_leaf: Numbers  # the leftmost leaf under each branch
-    mean_steps: float  # the depth of the average leaf, summed over the trees
+    mean_depth: NDArray[np.float64]  # of each tree's leaves
 
     @property
     def sizes(self) -> Numbers:
@@ -65,7 +65,7 @@ def lay_out(nodes: Nodes) -> Layout:
     branch_node[own], leaf_node[number[leaves]], first_leaf[own] = branches, leaves, first[branches]
     for side, child in enumerate((left[branches], right[branches])):
         children[own, side] = np.where(is_branch[child], number[child], own)
-    mean_steps = float((steps[roots] / n_leaves[roots]).sum())
+    mean_depth = steps[roots] / n_leaves[roots]
     return Layout(
-        start, number[roots], height[roots], branch_node, leaf_node, children, first_leaf, mean_steps
+        start, number[roots], height[roots], branch_node, leaf_node, children, first_leaf, mean_depth
     )

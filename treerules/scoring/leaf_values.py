@@ -11,7 +11,8 @@ from treerules.scoring.layout import Layout
 from treerules.tree import Floats, Tree
 
 # A tree's leaves are numbered from `start`, and have `width` values each from `origin`.
-TREE = np.dtype([(name, "i8") for name in ("start", "size", "root", "output", "width", "origin")])
+# Most walks take at least `levels` steps.
+TREE = np.dtype([(name, "i8") for name in ("start", "size", "root", "levels", "output", "width", "origin")])
 
 
 def leaf_values(trees: Sequence[Tree], layout: Layout, nodes_in_tree: Any) -> tuple[NDArray[Any], Floats]:
@@ -19,6 +20,7 @@ def leaf_values(trees: Sequence[Tree], layout: Layout, nodes_in_tree: Any) -> tu
     records = np.zeros(len(trees), TREE)
     records["start"], records["size"], records["root"] = layout.start[:-1], layout.sizes, layout.root
     records["output"], records["width"] = zip(*((tree.output, tree.width) for tree in trees), strict=True)
+    records["levels"] = np.where(layout.depth <= layout.mean_depth + 1, layout.depth, 0.8 * layout.mean_depth)
     cells = records["size"] * records["width"]
     records["origin"] = cells.cumsum() - cells
     bounds = layout.start.tolist()

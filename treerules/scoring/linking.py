@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treerules.jit import inlined, kernel
+from treerules.jit import direct, inlined, kernel
 from treerules.links import LINKS
 from treerules.tree import Floats
 
@@ -53,16 +53,18 @@ def apply_link(link: int, stands_for_two: Any, scores: Floats, out: Floats) -> N
 
 
 def linker(link: str, stands_for_two: list[bool]) -> Callable[[Floats], Floats]:
-    """For any link but the identity. A score that stands for two classes gives 1 - p and p."""
+    """For float64 scores and any link but the identity. A score for two classes gives 1 - p and p."""
     code, flags, width = (
         LINKS.index(link),
         np.array(stands_for_two),
         len(stands_for_two) + sum(stands_for_two),
     )
 
+    run = direct(apply_link, code, flags, np.broadcast_to(0.0, (2, 2)), np.empty((2, 2)))
+
     def linked(scores: Floats) -> Floats:
         out = np.empty((len(scores), width))
-        apply_link(code, flags, scores, out)
+        run(code, flags, scores, out)
         return out
 
     return linked

@@ -1,6 +1,6 @@
 """Scores an encoded matrix, by whichever method is quicker for the model and the number of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -12,13 +12,15 @@ from treerules.nodes import Nodes
 from treerules.schema import Feature
 from treerules.scoring import sweep
 from treerules.scoring.descent import branch_records, descend
-from treerules.scoring.lanes import sweep_plan
+from treerules.scoring.few_rows import row_scorer
+from treerules.scoring.lanes import Lanes, sweep_plan
 from treerules.scoring.layout import lay_out
 from treerules.scoring.leaf_values import leaf_values
 from treerules.tree import Floats, Indices, Tree
 
 _NO_LEAVES, _NO_SCORES = np.empty((0, 0), np.int32), np.empty((0, 0))
-_LEAST_ROWS_TO_SWEEP = 20
+_FLOAT64 = np.dtype(np.float64)
+_LEAST_ROWS_TO_SWEEP = 32
 _MEDIAN_CELLS = 2**16
 
 
@@ -35,6 +37,7 @@ class Scorer:
         median: bool,
     ) -> None:
         self._features, self._nodes, self._divisor, self._n_scores = features, nodes, divisor, len(base)
+        self._n_features = len(features)
         self._votes = np.array([tree.vote for tree in trees]) if median else None
         self._layout = layout = lay_out(nodes)
         self._node_of_leaf = (layout.leaf_node - nodes.tree_start[layout.tree_of]).astype(np.int32)
@@ -54,26 +57,29 @@ class Scorer:
         """Rows x scores, before the link."""
         if self._votes is not None:
             return self._medians(matrix, self._votes)
-        scores = np.empty((len(matrix), self._n_scores))
-        if len(matrix) >= _LEAST_ROWS_TO_SWEEP and self._sweep is not None:
-            n_lanes, tables = self._sweep
-            x, row_step, column_step = self._cells(matrix)
-            sweep.sweep(x, row_step, column_step, *tables, self._values, sweep.scratch(n_lanes), scores)
-        else:
+        n_rows, n_columns = matrix.shape
+        scores = np.empty((n_rows, self._n_scores))
+        if self._lanes is None or n_columns != self._n_features or matrix.dtype is not _FLOAT64:
             self._descend(matrix, scores, _NO_LEAVES)
+        elif n_rows < _LEAST_ROWS_TO_SWEEP:
+            self._score_few(matrix, scores)
+        else:
+            x, row_step, column_step = flat(matrix)
+            work = sweep.scratch(len(self._lanes.lanes))
+            sweep.sweep(x, row_step, column_step, *self._sweep_tables, self._values, work, scores)
         if self._divisor != 1:
             scores /= self._divisor
         return scores
 
     def _cells(self, matrix: Floats) -> tuple[Floats, int, int]:
         # The kernels check no bounds.
-        if matrix.shape[1] != len(self._features):
-            raise ValueError(f"The matrix has {matrix.shape[1]} columns, not {len(self._features)}.")
+        if matrix.shape[1] != self._n_features:
+            raise ValueError(f"The matrix has {matrix.shape[1]} columns, not {self._n_features}.")
         return flat(matrix) if self._features else flat(np.zeros((len(matrix), 1)))
 
     def _descend(self, matrix: Floats, scores: Floats, found: Indices) -> None:
         x, row_step, column_step = self._cells(matrix)
-        work = np.empty(2 * self._walks, np.uint64)
+        work = np.empty((3, self._walks), np.uint32)
         descend(
             x,
             row_step,
@@ -93,16 +99,23 @@ class Scorer:
         return found
 
     @cached_property
-    def _sweep(self) -> tuple[int, tuple[Any, Any, Any, Any]] | None:
-        lanes = sweep_plan(self._nodes, self._layout, self._features)
-        if lanes is None:
-            return None
-        trees = self._trees
+    def _lanes(self) -> Lanes | None:
+        return sweep_plan(self._nodes, self._layout, self._features)
+
+    @cached_property
+    def _score_few(self) -> Callable[[Floats, Floats], None]:
+        assert self._lanes is not None
+        return row_scorer(self._layout, self._lanes, self._trees, self._values)
+
+    @cached_property
+    def _sweep_tables(self) -> tuple[Any, Any, Any, Any]:
+        lanes, trees = self._lanes, self._trees
+        assert lanes is not None
         if trees["width"].max() == 1:
             # Each score still adds its own trees in order.
             trees = trees[np.argsort(trees["output"], kind="stable")]
         plan = (lanes.lanes, lanes.thresholds, lanes.tables)
-        return len(lanes.lanes), (lanes.sources, plan, sweep.branch_tests(self._layout, lanes), trees)
+        return lanes.sources, plan, sweep.branch_tests(self._layout, lanes), trees
 
     def _medians(self, matrix: Floats, votes: Floats) -> Floats:
         *_, total = accumulate(votes.tolist())

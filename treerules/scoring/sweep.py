@@ -70,20 +70,20 @@ def _sweep_tree(typing: Any, tests: Any, count: Any, lanes: Any, leaves: Any) ->
 
 
 @inlined
-def _count_below(thresholds: Floats, x: Floats, counts: NDArray[np.uint32]) -> None:
-    """A binary search for four rows at a time. NaN counts none."""
-    for row in range(0, len(x), 4):
-        a = b = c = d = np.uint64(0)
-        size = np.uint64(len(thresholds) + 1)
-        while size > 1:
-            half = size >> np.uint64(1)
-            middle = thresholds[half - np.uint64(1) :]
-            size -= half
-            a += half * np.uint64(middle[a] < x[row])
-            b += half * np.uint64(middle[b] < x[row + 1])
-            c += half * np.uint64(middle[c] < x[row + 2])
-            d += half * np.uint64(middle[d] < x[row + 3])
-        counts[row], counts[row + 1], counts[row + 2], counts[row + 3] = a, b, c, d
+def _count_below(thresholds: Floats, levels: int, x: Floats, counts: NDArray[np.uint32]) -> None:
+    """A binary search for all rows, a level at a time. NaN counts none.
+
+    Its steps are shifts, since LLVM turns a choice or a product into a branch that cannot be predicted.
+    """
+    # The first test leaves a power of two of counts on each side, which may overlap.
+    skip = len(thresholds) + 1 - (1 << levels)
+    first = thresholds[skip - 1]
+    for row in range(len(x)):
+        counts[row] = skip if first < x[row] else 0
+    for level in range(levels - 1, -1, -1):
+        middle = thresholds[(1 << level) - 1 :]
+        for row in range(len(x)):
+            counts[row] += np.uint32(middle[counts[row]] < x[row]) << np.uint32(level)
 
 
 @part
@@ -93,7 +93,7 @@ def _fill_lanes(source: Any, first: int, x: Floats, counts: Any, plan: Any, lane
         for row in range(len(x)):
             counts[row] = np.uint32(x[row] if 0 <= x[row] < source.count else source.count)
     else:
-        _count_below(thresholds[source.first : source.first + source.count], x, counts)
+        _count_below(thresholds[source.first : source.first + source.count], source.levels, x, counts)
     for index in range(first, source.lane_stop):
         lane, offset, missing = lanes[index * BLOCK :], records[index].offset, records[index].missing
         if source.first < 0:
@@ -149,7 +149,7 @@ def sweep(
             cells = x[start * row_step + source.feature * column_step :]
             for row in range(size):
                 column[row] = cells[np.uint64(row * row_step)]
-            _fill_lanes(source, first, column[: (size + 3) // 4 * 4], counts, plan, lanes)
+            _fill_lanes(source, first, column[:size], counts, plan, lanes)
             first = int64(source.lane_stop)
         for row in range(size):
             for slot in range(n_scores):

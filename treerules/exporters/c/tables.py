@@ -78,7 +78,12 @@ def _swept(layout: Layout, lanes: Lanes, values: Floats, outputs: Any) -> Method
         "tree_branches": index_table(np.append(layout.sizes - 1, 0)[order]),
         "group_depth": index_table(depth),
         "group_score": index_table(outputs[order[::_GROUP]]),
-        "sources": table("struct source", 16, ["{%d, %d, %d, %d}" % own for own in lanes.sources.tolist()]),  # noqa: UP031
+        "sources": struct_table(
+            "struct source",
+            16,
+            "{%d, %d, %d, %d}",
+            *(lanes.sources[name] for name in ("feature", "first", "count", "lane_stop")),
+        ),
         "lanes": struct_table("struct lane", 8, "{%d, %d}", lanes.lanes["offset"], lanes.lanes["missing"]),
         "thresholds": number_table(np.append(lanes.thresholds, np.inf), "double"),
     }

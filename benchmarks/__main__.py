@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from importlib import import_module
 
 NAMES = (
@@ -28,6 +29,7 @@ def figure(value, unit):
 def main(names):
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ[variable] = "1"
+    warnings.simplefilter("ignore")
     for name in names:
         module = import_module(f"benchmarks.{name}")
         print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')}\n")

@@ -1,5 +1,7 @@
 """LightGBM models for the scoring benchmarks, and the peers that score them."""
 
+import contextlib
+import sys
 import tempfile
 from functools import cache
 from typing import Any, NamedTuple
@@ -89,4 +91,8 @@ def tl2cgen_library(booster, path, flags=()):
     import tl2cgen
     import treelite
 
-    tl2cgen.export_lib(treelite.frontend.from_lightgbm(booster), "gcc", path, options=list(flags), nthread=1)
+    # It logs to standard output, where the tables go.
+    with contextlib.redirect_stdout(sys.stderr):
+        tl2cgen.export_lib(
+            treelite.frontend.from_lightgbm(booster), "gcc", path, options=list(flags), nthread=1
+        )

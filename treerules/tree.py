@@ -39,7 +39,7 @@ class Tree:
 
     A leaf adds its row of `value` to the model's scores, starting at score `output`. `weight` is the
     training weight at each node and `spread` the target's standard deviation there, NaN where unknown.
-    `vote` is the tree's weight in a weighted median.
+    `vote` is the tree's weight in a weighted median. A learner that knows `node_depth` may give it.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class Tree:
         output: int = 0,
         vote: float = 1.0,
         rules: RuleTable | None = None,
+        node_depth: ArrayLike | None = None,
     ) -> None:
         self.feature: Indices = _frozen(feature, np.int32)
         size = self.feature.size
@@ -73,6 +74,8 @@ class Tree:
         self.output = int(output)
         self.vote = float(vote)
         self.rules = rules
+        if node_depth is not None:
+            self.node_depth = _frozen(node_depth, np.int32)
         self._check_shapes()
         self._check_links()
 

@@ -29,6 +29,9 @@ MODELS = {
     },
     **{name: zoo.MODELS[name] for name in ("sigmoid", "softmax", "multilabel", "softplus", "logistic_leaf")},
     **{f"swept {name}": make for name, make in SWEPT.items()},
+    "forest of ten classes": lambda: zoo.random_model(
+        zoo.MIXED, [tr.Target("y", range(10))], zoo.shares(10), 40, combine="mean"
+    ),
     "large tree": lambda: zoo.random_model(WIDE_SETS, [zoo.THREE], zoo.shares(3), depth=11),
     "mixed widths": lambda: Model(
         zoo.MIXED,

@@ -281,5 +281,6 @@ def _to_grown(nodes: Any, values: Floats, codes: Any, features: Any, bounds: Flo
         np.sqrt(impurity) if state["criterion"] == kinds.SQUARED and values.shape[1] == 1 else None,
         set_start,
         members,
+        node_depth=nodes["depth"],
     )
     return Grown(tree, impurity, nodes["end"] - nodes["start"])

@@ -75,7 +75,9 @@ def _grow(
         best, free, n_left, varied = -1.0, 0, 0, False
         best_low = best_high = 0.0
         for drawn in range(len(order)):
-            if varied and drawn >= state.max_features:
+            # No later cut can beat one that parts two rows, or that leaves both sides pure.
+            is_perfect = size == 2 or (state.has_classes and best >= node.impurity)
+            if varied and (drawn >= state.max_features or (n_left and is_perfect)):
                 break
             other = drawn + int(uniform(state) * (len(order) - drawn))
             order[drawn], order[other] = order[other], order[drawn]

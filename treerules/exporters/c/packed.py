@@ -19,7 +19,9 @@ from treerules.model import Model
 from treerules.tree import LEAF, Floats, Tree
 
 # A subtree of more branches than this says how long its left side is. A smaller one is read through.
-_MOST_READ_THROUGH = 7
+_MOST_READ_THROUGH = 15
+# With more classes, it is shorter to list those that a leaf has.
+_MOST_FLAGGED_CLASSES = 6
 _DEFAULT_BITS = {("int", True): 8, ("int", False): 16, ("float", True): 16, ("float", False): 24}
 
 
@@ -57,12 +59,15 @@ def packed(model: Model, precision: Precision, leaf_bits: int | None) -> Method:
         error += float(largest + error) * 2**-22
 
     tests = _Tests(model, precision)
-    class_bits = (model.n_scores - 1).bit_length()
+    class_bits, flagged = (model.n_scores - 1).bit_length(), model.n_scores <= _MOST_FLAGGED_CLASSES
 
     def leaf_text(whole: list[int]) -> str:
         if not as_shares:
             return "".join(_bits(value, leaf_bits) for value in whole)
         *others, last = (at for at, share in enumerate(whole) if share)
+        if flagged:
+            flags = "".join("1" if share else "0" for share in reversed(whole))
+            return flags + "".join(_bits(whole[at], leaf_bits) for at in others)
         listed = "".join(_bits(at, class_bits) + "1" + _bits(whole[at], leaf_bits) for at in others)
         return listed + _bits(last, class_bits) + "0"
 
@@ -90,6 +95,7 @@ def packed(model: Model, precision: Precision, leaf_bits: int | None) -> Method:
         tables["tree_width"] = index_table([tree.width for tree in trees])
     values = {
         "as_shares": as_shares,
+        "flagged": flagged,
         "leaf_bits": leaf_bits,
         "class_bits": class_bits,
         "skip_bits": skip_bits,

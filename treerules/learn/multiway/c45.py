@@ -119,9 +119,8 @@ def _drop_idle_splits(root: Node) -> None:
     """Make a leaf of each subtree that gets no more training rows right than a leaf would."""
     right: dict[Node, float] = {}
     for node in reversed(branch_nodes(root)):
-        as_leaves = np.array([child.sums for child in node.children]).max(axis=1).tolist()
-        below = sum(right.get(child, own) for child, own in zip(node.children, as_leaves, strict=True))
-        if below <= node.sums.max() + _NEAR:
+        below = sum(right[child] if child.children else max(child.sums.tolist()) for child in node.children)
+        if below <= max(node.sums.tolist()) + _NEAR:
             node.make_leaf()
         else:
             right[node] = below
@@ -141,14 +140,16 @@ def _prune(table: Coded, root: Node, rows: Rows, pessimist: Pessimist, raising: 
                 if child.children:
                     stack.append((child, dealt.part(branch), None))
             continue
-        *as_leaves, as_leaf = pessimist.errors(np.vstack((sums, node.sums))).tolist()
+        *as_leaves, as_leaf = pessimist.errors(np.concatenate((sums, node.sums[None]))).tolist()
         as_is = sum(
             errors[child] if child.children else own
             for child, own in zip(node.children, as_leaves, strict=True)
         )
-        weights = sums.sum(axis=1)
-        heaviest = node.children[(weights >= weights.max() - TIE).nonzero()[0][-1]]
-        raised = np.inf
+        raised, weights = np.inf, list(map(sum, sums.tolist()))
+        most = max(weights) - TIE
+        heaviest = next(
+            child for child, own in zip(node.children[::-1], weights[::-1], strict=True) if own >= most
+        )
         if raising and heaviest.children:
             raised = sum(
                 own

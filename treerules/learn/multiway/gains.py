@@ -1,5 +1,6 @@
 """The information gain and the split information of every feature at one node, in bits."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ TIE = 1e-6
 # Merging takes cubic time, so the lightest categories beyond this many start as one group.
 MOST_GROUPS = 100
 _MOST_SIDE_WEIGHT = 25.0
+_X_LOG_X = np.array([0.0, *(x * math.log2(x) for x in range(1, 2048))])
 
 
 class Gains:
@@ -48,10 +50,12 @@ class Gains:
 
 @inlined
 def _x_log_x(x: float) -> float:
+    if 0 <= x < len(_X_LOG_X) and x == int(x):
+        return _X_LOG_X[int(x)]
     return x * np.log2(x) if x > 1e-300 else 0.0
 
 
-@part
+@inlined
 def _bits(counts: Floats) -> float:
     """Weight x entropy, of class weights followed by their total."""
     bits = _x_log_x(counts[-1])
@@ -94,6 +98,11 @@ def _score_codes(
                 counts[code, -1] += counts[code, slot]
                 known[slot] += counts[code, slot]
             known[-1] += counts[code, -1]
+        filled = 0
+        for code in range(size):
+            filled += counts[code, -1] > 0
+        if filled < 2:
+            continue
         gain, information = _bits(known), information - _x_log_x(total - known[-1])
         for code in range(size):
             if counts[code, -1] > 0:
@@ -188,6 +197,8 @@ def _score_cuts(
                 right[slots[rows[at]]] += weights[at]
                 right[-1] += weights[at]
                 n_known += 1
+        if n_known < 2 or own[0] >> 32 == own[n_known - 1] >> 32:
+            continue
         known, unsplit = right[-1], _bits(right)
         side = max(min(0.1 * known / (len(left) - 1), _MOST_SIDE_WEIGHT), least) - TIE
         best, best_at, best_weight, tried = 0.0, -1, 0.0, 0

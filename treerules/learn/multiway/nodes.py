@@ -1,7 +1,7 @@
 """A tree with multiway splits while it is grown and pruned, and the loop that grows it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +51,10 @@ class Dealt(NamedTuple):
 class Node:
     sums: Floats
     split: Any = None
-    children: list["Node"] = field(default_factory=list)
+    children: Sequence["Node"] = ()
 
     def make_leaf(self) -> None:
-        self.split, self.children = None, []
+        self.split, self.children = None, ()
 
 
 def deal(table: Coded, split: Split, rows: Rows) -> Dealt:
@@ -134,7 +134,7 @@ def grow(
         if node.split is None:
             continue
         dealt = deal(table, node.split, rows)
-        node.children = [Node(sums) for sums in dealt.sums]
+        node.children = list(map(Node, dealt.sums))
         size += len(node.children)
         limits.refuse_past(limits.MAX_NODES, size, "nodes", "The tree")
         if depth + 1 < (max_depth or limits.MAX_DEPTH):

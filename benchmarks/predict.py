@@ -53,7 +53,7 @@ def run():
         for name, make in (PEERS | ({"tl2cgen": tl2cgen} if kind == boosters.PLAIN else {})).items():
             try:
                 peers[name] = make(booster)
-            except (NotImplementedError, TypeError):
+            except (NotImplementedError, TypeError, ValueError):
                 assert kind == "with categories"
         yield beside(f"100,000 rows, {kind}", model.predict_proba, peers, rows, expected, "2×")
         if kind == boosters.PLAIN:

@@ -102,6 +102,7 @@ def assert_scored(out):
 @pytest.mark.parametrize("name", SAVED)
 def test_predict_and_fit_read_it_as_a_clean_file(name, cli, predict, monkeypatch):
     monkeypatch.setattr(sources, "_CHUNK_CHARACTERS", 2000)
+    monkeypatch.setattr(sources, "_LEAST_ROWS", 1)
     status, out, err = predict(SAVED[name], "--keep", "id", name=name)
     assert status == 0, err
     assert_scored(out)

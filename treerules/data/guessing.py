@@ -28,16 +28,16 @@ def guess_and_parse(texts: Any, name: str, parser: Parser) -> Any:
         if len(present) <= _SAMPLE
         else present.take(np.linspace(0, len(present) - 1, _SAMPLE).astype(int))
     )
-    tidy = parser.without_blanks(sample)
-    known = flags(tidy.is_valid())
-    cells = np.array(sample.to_pylist(), object)[known]
-    is_number = (are_numbers(tidy, ".") | are_numbers(tidy, ","))[known]
     try:
-        if len(cells) and {clean(cell).lower() for cell in cells} <= TRUTH.keys():
+        if _are_plain_numbers(sample):
+            return _whole_if_possible(parser.numbers(texts, name))
+        tidy = parser.without_blanks(sample)
+        known = flags(tidy.is_valid())
+        cells = np.array(sample.to_pylist(), object)[known]
+        if len(cells) and all(clean(cell).lower() in TRUTH for cell in cells):
             return parser.categories(texts, Feature(name, "category", (False, True)))
-        # 007 is a code: as a number it would lose its zeros.
-        is_code = pc.any(pc.match_substring_regex(tidy, r"^0\d+$|^\d{17,}$")).as_py()
-        if _mostly(cells, is_number) and not is_code:
+        is_number = (are_numbers(tidy, ".") | are_numbers(tidy, ","))[known]
+        if _mostly(cells, is_number) and not _has_codes(tidy):
             return _whole_if_possible(parser.numbers(texts, name))
         is_date = {cell: looks_like_date(cell.strip(), parser.options.date_format) for cell in set(cells)}
         if _mostly(cells, np.array([is_date[cell] for cell in cells], bool)):
@@ -58,6 +58,19 @@ def parse_as_categories(texts: Any, name: str, parser: Parser) -> Any:
     if pc.all(pc.match_substring_regex(words.dictionary, r"^(0|-?[1-9]\d{0,14})$")).as_py():
         return pa.DictionaryArray.from_arrays(words.indices, words.dictionary.cast(pa.int64()))
     return words
+
+
+def _are_plain_numbers(texts: Any) -> bool:
+    try:
+        texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return len(texts) > 0 and not _has_codes(texts)
+
+
+def _has_codes(texts: Any) -> bool:
+    """007 is a code: as a number it would lose its zeros."""
+    return bool(pc.any(pc.match_substring_regex(texts, r"^0\d+$|^\d{17,}$")).as_py())
 
 
 def _mostly(cells: Any, fits: Any) -> bool:

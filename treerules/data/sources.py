@@ -25,6 +25,7 @@ from treerules.floats import number_text
 
 _CHUNK_CHARACTERS = 2**22
 _CHUNK_CELLS = 2**20
+_LEAST_ROWS, _MOST_CHARACTERS = 2000, 2**26
 _MOST_LINES_IN_A_CELL = 10_000
 
 
@@ -162,7 +163,12 @@ def _open_text(path: Path, expected: Sequence[str], options: ReadOptions) -> Sou
 def _whole_rows(text: TextIO, where: str) -> Iterator[str]:
     """Pieces of text that end at a line end outside quotes."""
     with text:
-        while piece := text.read(_CHUNK_CHARACTERS):
+        size = _CHUNK_CHARACTERS
+        while piece := text.read(size):
+            # Each column of a piece has a fixed cost, so a wide file needs larger pieces.
+            size = min(
+                max(_CHUNK_CHARACTERS, len(piece) * _LEAST_ROWS // (piece.count("\n") + 1)), _MOST_CHARACTERS
+            )
             parts, quotes = [piece], piece.count('"')
             while len(parts) < _MOST_LINES_IN_A_CELL and (len(parts) == 1 or quotes % 2):
                 parts.append(text.readline(limits.MAX_LINE_LENGTH + 1))

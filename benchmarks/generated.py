@@ -1,12 +1,10 @@
-"""Generated Python and ONNX, and the time to export.
+"""Generated Python and ONNX.
 
 The peers are m2cgen, skl2onnx and onnxmltools.
 """
 
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import lightgbm
 import m2cgen
@@ -20,7 +18,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import treerules as tr
-from benchmarks.harness import PROGRAM, Result, process_cost, scaled, side_by_side, timed
+from benchmarks.harness import Result, scaled, side_by_side
 
 N_FEATURES = 20
 
@@ -78,19 +76,11 @@ def onnx_speed(name, estimator, x):
     yield Result(f"ONNX, {len(x):,} rows, {name}", ours, "s", peer, theirs, "1×", "float64 against float32")
 
 
-def export_speed(large, small):
+def import_speed(large):
     name = f"{large.n_estimators:,} trees of depth 6"
-    for form, write in {"SQL": tr.to_sql, "Python": tr.to_python, "ONNX": tr.to_onnx}.items():
-        yield Result(f"Import {name} and write {form}", timed(partial(write, large), 3), target="under 2 s")
     sources = tr.to_python(large), m2cgen.export_to_python(large)
     ours, theirs = side_by_side(*(partial(imported, source) for source in sources), rounds=3)
     yield Result(f"First import of the Python of {name}", ours, "s", "m2cgen", theirs)
-    with tempfile.TemporaryDirectory() as folder:
-        [path] = tr.export(small, Path(folder) / "tree.rules")
-        seconds = min(
-            process_cost(PROGRAM, "export", path, "-o", path.with_suffix(".sql"))[0] for _ in range(3)
-        )
-    yield Result("`treerules export` to SQL, whole process", seconds, target="under 0.7 s")
 
 
 def run():
@@ -112,4 +102,4 @@ def run():
     for measure in (python_speed, onnx_speed):
         for name, estimator in estimators.items():
             yield from measure(name, estimator, x)
-    yield from export_speed(booster(scaled(1000, 3)).fit(seen, y % 2), tree)
+    yield from import_speed(booster(scaled(1000, 3)).fit(seen, y % 2))

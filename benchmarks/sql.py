@@ -1,7 +1,4 @@
-"""SQL: writing it, and running it on SQLite, DuckDB and PostgreSQL.
-
-orbital needs an older onnx, so give it an environment of its own: `pip install ".[test,engines]" orbital`.
-"""
+"""SQL: writing it, and running it on SQLite, DuckDB and PostgreSQL."""
 
 import sys
 import time

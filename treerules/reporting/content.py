@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treerules import __version__
-from treerules.analysis.importance import importances
+from treerules.analysis.importance import importances, is_counted
 from treerules.model import Model
 from treerules.reporting import opening
 from treerules.reporting.changes import Changes
@@ -145,8 +145,7 @@ class Content:
     def importance_basis(self) -> str:
         if self._weighed is not self.subject.model:
             return self.basis
-        is_counted = all(np.isfinite(tree.weight).all() for tree in self._weighed.trees)
-        return self.words("by_training" if is_counted else "by_shape")
+        return self.words("by_training" if is_counted(self._weighed) else "by_shape")
 
     @property
     def gains(self) -> list[float]:

@@ -55,7 +55,8 @@ def _score_rows(
     matrix: Floats,
     scores: Floats,
 ) -> None:
-    numbers, lanes = _stack_space(), _stack_space()  # type: ignore[call-arg]
+    numbers: Any = _stack_space()  # type: ignore[call-arg]
+    lanes: Any = _stack_space()  # type: ignore[call-arg]
     for row in range(len(matrix)):
         lane = 0
         for index in range(len(sources)):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +18,8 @@ _PART_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 # A cast keeps Numba from compiling a callee again for a literal. To a type checker the result is an int.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+# A function that writes LLVM code. Kernels call it without its first parameter.
+intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
 
 
 def kernel(function: Function) -> Function:

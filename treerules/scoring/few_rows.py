@@ -8,9 +8,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from treerules.jit import direct, int64, kernel
+from treerules.jit import direct, int64, intrinsic, kernel
 from treerules.scoring.lanes import CUTS_PER_LANE, LOWEST, MOST_LANES, Lanes
 from treerules.scoring.layout import Layout
 from treerules.scoring.leaf_values import add_leaves
@@ -55,8 +54,7 @@ def _score_rows(
     matrix: Floats,
     scores: Floats,
 ) -> None:
-    numbers: Any = _stack_space()  # type: ignore[call-arg]
-    lanes: Any = _stack_space()  # type: ignore[call-arg]
+    numbers, lanes = _stack_space(), _stack_space()
     for row in range(len(matrix)):
         lane = 0
         for index in range(len(sources)):

@@ -10,10 +10,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from treerules.jit import inlined, int64, kernel, part
+from treerules.jit import inlined, int64, intrinsic, kernel, part
 from treerules.scoring.lanes import CUTS_PER_LANE, LOWEST, Bytes, Lanes
 from treerules.scoring.layout import Layout
 from treerules.scoring.leaf_values import add_leaves
@@ -158,7 +157,7 @@ def sweep(
             group = trees[at : at + TREES_AT_ONCE]
             for index in range(len(group)):
                 tree = group[index]
-                _sweep_tree(tests[tree.start * 8 :], tree.size - 1, lanes, leaves[index * BLOCK :])  # type: ignore[call-arg]
+                _sweep_tree(tests[tree.start * 8 :], tree.size - 1, lanes, leaves[index * BLOCK :])
             _add_group(group, leaves, values, own)
 
 

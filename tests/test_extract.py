@@ -127,3 +127,20 @@ def test_refusals(cli, credit, options, message):
     tr.export(credit[0], "booster.npz")
     status, out, err = cli("extract", "booster.npz", *options)
     assert (status, out) == (2, "") and message in err
+
+
+@pytest.mark.parametrize("suffix", [".rules", ".npz"])
+def test_refitted_counts_are_reported_as_observed(credit, tmp_path, suffix):
+    frame, path = pd.read_csv(CREDIT), tmp_path / f"few{suffix}"
+    tr.export(tr.extract(credit[0], credit[1], max_rules=4), path)
+    assert "(expected)" in tr.report(path).markdown
+    counted = tr.refit(path, frame, frame["Status"]).model
+    page, right = tr.report(counted).markdown, (counted.predict(frame) == frame["Status"]).mean()
+    assert "not observed" not in page + tr.to_rules(counted)
+    assert "These rules are an approximation" in page
+    assert f"Answers that are right: {right:.1%}" in page
+
+
+def test_a_negative_seed_is_refused(credit):
+    with pytest.raises(tr.TreeRulesError, match="seed must be"):
+        tr.extract(credit[0], credit[1], seed=-1)

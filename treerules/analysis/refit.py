@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treerules.analysis.diff_data import answers_for
+from treerules.analysis.extract.notes import EXPECTED_COUNTS
 from treerules.analysis.metrics import Z_95
 from treerules.analysis.refit_growth import grow_rules
 from treerules.data.matrix import to_matrix
@@ -15,6 +16,7 @@ from treerules.model import Model
 from treerules.rules.answers import Answer, first_largest
 from treerules.rules.editing import editable, new_answer, sealed
 from treerules.rules.freshness import Freshness
+from treerules.rules.patching import removal
 from treerules.schema import Label, Target
 from treerules.tree import Floats
 
@@ -92,6 +94,9 @@ def refit_model(
         patches.append(new_answer(document, rule, answer))
         if model.classes or rule.name not in learned:
             contradictions += _contradictions(rule.name, answer, own, targets)
+    # The counts are now observed ones.
+    outdated = [own for own in document.comments if own.text.lstrip("# ").startswith(EXPECTED_COUNTS)]
+    patches += [removal(document.text, own.start, own.end) for own in outdated]
     numbers = set() if model.classes else {(0, name) for name in learned}
     result = sealed(document, patches, {(0, rule.name) for rule in rules}, numbers)
     empty = tuple(rule.name for rule, own in zip(rules, each, strict=True) if not len(own))

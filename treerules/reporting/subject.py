@@ -10,6 +10,7 @@ import numpy as np
 
 from treerules.analysis.diff_data import answers_for
 from treerules.analysis.extract.exact import merge_exactly
+from treerules.analysis.extract.notes import APPROXIMATE, EXPECTED_COUNTS
 from treerules.data.columns import Table
 from treerules.data.matrix import to_matrix
 from treerules.errors import TreeRulesError, listing, suggestion
@@ -22,7 +23,6 @@ from treerules.tree import LEAF, Floats, Indices
 MOST_RULES = 5000
 _MOST_MERGED, _MOST_MERGED_WITH_DATA, _LEAST_TO_EXTRACT = 200, 32, 10
 
-_APPROXIMATE, _EXPECTED = "These rules approximate ", "Their counts are the outcomes that it expects"
 _FIDELITIES = {
     "fidelity_class": re.compile(
         r"When extracted, .* for (\S+) of (\S+) held-out .* interval (\S+) to (\S+)\)"
@@ -74,7 +74,7 @@ class Subject:
 
     @property
     def is_approximate(self) -> bool:
-        return self.rules is not None and any(note.startswith(_APPROXIMATE) for note in self.rules.notes)
+        return self.rules is not None and any(note.startswith(APPROXIMATE) for note in self.rules.notes)
 
     @property
     def is_summarised(self) -> bool:
@@ -83,7 +83,7 @@ class Subject:
 
     @property
     def has_expected_counts(self) -> bool:
-        return any(note.startswith(_EXPECTED) for note in self.model.notes)
+        return any(note.startswith(EXPECTED_COUNTS) for note in self.model.notes)
 
     @property
     def fidelity(self) -> tuple[str, ...]:
@@ -96,7 +96,7 @@ class Subject:
 
     @property
     def other_notes(self) -> list[str]:
-        known = (_APPROXIMATE, _EXPECTED, "When extracted, ") if self.fidelity else ()
+        known = (APPROXIMATE, EXPECTED_COUNTS, "When extracted, ") if self.fidelity else ()
         return [note for note in self.model.notes if note.strip() and not note.startswith(known)]
 
     @cached_property

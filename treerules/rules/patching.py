@@ -1,6 +1,6 @@
 """Changing parts of rule text, and leaving the rest as its author typed it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from treerules.rules.document import Document
@@ -12,11 +12,14 @@ Patch = tuple[int, int, str]
 
 
 def patched(document: Document, patches: Iterable[Patch]) -> str:
-    """The text with the patches made. A person's comment inside one moves in front of it."""
+    """The text with the patches made. A person's comment inside one moves in front of it.
+
+    A patch that starts at a comment is aimed at it, and replaces it.
+    """
     text, pieces, at = document.text, list[str](), 0
     starts = [comment.start for comment in document.comments]
     for start, end, new in sorted(patches):
-        inside = document.comments[bisect_left(starts, start) : bisect_left(starts, end)]
+        inside = document.comments[bisect_right(starts, start) : bisect_left(starts, end)]
         if inside:
             line = f"\n{indent_at(text, start)}"
             kept = (own.text for own in inside if not own.text.endswith((FOOT_COMMENT, GLOSS_END)))

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treerules.analysis.extract.notes import APPROXIMATE, EXPECTED_COUNTS
 from treerules.analysis.extract.rule_set import features_for, to_model
 from treerules.analysis.extract.sample import answers_of, make_sample
 from treerules.analysis.extract.search import Search, best_tree, sketch_of
 from treerules.analysis.extract.sketch import Bench
 from treerules.analysis.metrics import r_squared, wilson
 from treerules.errors import TreeRulesError
+from treerules.learn.options import require_count
 from treerules.model import Model
 from treerules.tree import Floats
 
@@ -47,6 +49,7 @@ def extract_rules(
     """`actual` holds the true answers as numbers or positions of classes, NaN where unknown."""
     most = (_RULES_FOR_A_FIDELITY if fidelity else DEFAULT_RULES) if max_rules is None else max_rules
     _check(model, len(matrix), most, fidelity)
+    require_count("seed", seed, 0)
     rng = np.random.default_rng(seed)
     held, kept = np.split(rng.permutation(len(matrix)), [min(len(matrix) // 5, _MOST_HELD_OUT)])
     kept = kept[:_MOST_SEARCHED]
@@ -119,7 +122,7 @@ def _notes(model: Model, fidelity: float, held_out: int) -> tuple[str, ...]:
     else:
         how = f"they followed its values with R² {fidelity:.3f} on {held_out:,} held-out rows"
     return (
-        f"These rules approximate {source}.",
+        f"{APPROXIMATE}{source}.",
         f"When extracted, {how}.",
-        "Their counts are the outcomes that it expects, not observed ones.",
+        EXPECTED_COUNTS,
     )

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treerules.errors import TreeRulesError
+
 _LEAST_ROWS_PER_THREAD = 1024
 
 
 def thread_count(n_jobs: int | None) -> int:
     """As in scikit-learn: None is one thread, -1 is all processors, -2 all but one."""
+    if n_jobs is not None and not isinstance(n_jobs, (int, np.integer)):
+        raise TreeRulesError(f"n_jobs must be a whole number, not {n_jobs!r}.")
     return max(1, (os.cpu_count() or 1) + 1 + n_jobs) if n_jobs and n_jobs < 0 else n_jobs or 1
 
 

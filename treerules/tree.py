@@ -79,6 +79,12 @@ class Tree:
         self._check_shapes()
         self._check_links()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickling and copying make arrays writeable, and the kernels trust every index in them.
+        vars(self).update(state)
+        for name in _ARRAYS:
+            state[name].flags.writeable = False
+
     def replace(self, **changes: Any) -> "Tree":
         return Tree(**{name: getattr(self, name) for name in _FIELDS} | changes)
 
@@ -175,7 +181,8 @@ class Tree:
 
 
 NODE_ARRAYS = ("feature", "threshold", "left", "right", "missing_left", "weight", "spread")
-_FIELDS = (*NODE_ARRAYS, "value", "set_start", "set_codes", "output", "vote", "rules")
+_ARRAYS = (*NODE_ARRAYS, "value", "set_start", "set_codes")
+_FIELDS = (*_ARRAYS, "output", "vote", "rules")
 
 
 def _frozen(values: ArrayLike, dtype: type) -> Any:

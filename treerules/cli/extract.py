@@ -83,8 +83,8 @@ def _print_sizes(found: "Extraction", as_classes: bool) -> None:
     rows = [
         (
             name,
-            f"{np.floor(fidelity * 1000) / 1000:.3f}",
-            "-" if score is None else f"{score:.3f}",
+            "-" if np.isnan(fidelity) else f"{np.floor(fidelity * 1000) / 1000:.3f}",
+            "-" if score is None or np.isnan(score) else f"{score:.3f}",
             "chosen" * (name == str(chosen)),
         )
         for name, fidelity, score in [*listed, ("ensemble", 1.0, found.ensemble_score)]

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -98,6 +99,8 @@ def _as_series(values: Any) -> Any:
 
 
 def _as_array(source: Any) -> NDArray[Any]:
+    if isinstance(source, str | os.PathLike):
+        raise TreeRulesError("Expected a table, not a path or text. Read it first, as with pandas.read_csv.")
     if hasattr(source, "toarray"):
         limits.refuse_past(limits.MAX_DENSE_CELLS, math.prod(source.shape), "cells", "The sparse matrix")
         source = source.toarray()

@@ -37,6 +37,8 @@ def to_c(model: Model, name: str, options: COptions) -> CCode:
         raise TreeRulesError("A C predictor needs a model with at least one feature.")
     if not name.isprintable() or any(mark in name for mark in ('"', "'", "\\", "??")):
         raise TreeRulesError(f"C cannot include a header named {name + '.h'!r}. Choose a plainer name.")
+    if name.lower() in ("float", "math", "stddef", "stdint", "stdio"):
+        raise TreeRulesError(f"{name}.h would hide C's own header of that name. Choose another name.")
     precision, names = PRECISIONS[options.precision], interface.Names(model, name)
     spellings = interface.spelling_tables(model, precision)
     is_double = precision.name == "double"

@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.needs import CREDIT, ROOT, need_program
+from support.needs import CREDIT, ROOT, absent, need_program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (file|not run): (.*?) -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -23,6 +23,8 @@ def run_command(command, cli):
     words = shlex.split(command, comments=True)
     if re.search(r"\.(png|svg)\b", command) and "export" in words:
         need_program("dot")
+    if words[:2] == ["treerules", "verify"]:
+        need_program("cc")
     if words[0] == "treerules" and not {"|", ">", "&&"} & set(words):
         status, out, err = cli(*words[1:])
         return status, out + err
@@ -44,7 +46,10 @@ def test_the_examples_run_as_shown(page, cli, monkeypatch):
         if mark == "file":
             Path(name).write_text(body, encoding="utf-8")
         elif not mark and language == "python":
-            exec(compile(body, page.name, "exec"), namespace)
+            try:
+                exec(compile(body, page.name, "exec"), namespace)
+            except ModuleNotFoundError as error:
+                absent(error.name)
         elif not mark and language == "console":
             for step in re.split(r"^\$ ", body.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
                 command, *shown = step.splitlines()

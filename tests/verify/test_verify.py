@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import zoo
-from support.needs import need_module
+from support.needs import need_module, need_program
 from support.reference import leaf_of
 
 import treerules as tr
@@ -28,6 +28,7 @@ def _runtime():
 
 @pytest.mark.parametrize("name", [name for name in zoo.MODELS if name not in ("stumps", "wide_indices")])
 def test_right_outputs_pass_at_every_reachable_leaf(name):
+    need_program("cc")
     found = tr.verify(zoo.MODELS[name]())
     assert found and [check.output for check in found.checks] == [*OUTPUTS, "sqlite", "duckdb"]
     # Some leaves hold no float or no integer. tests/c covers those two outputs.
@@ -68,6 +69,8 @@ def with_fault(model, fault):
 @pytest.mark.parametrize("fault", ["threshold", "missing_left", "value"])
 @pytest.mark.parametrize("trees", [1, 5])
 def test_a_fault_is_caught(tmp_path, trees, fault, suffix):
+    if suffix == ".c":
+        need_program("cc")
     features = [*zoo.MIXED, *zoo.NUMBERS]
     model = zoo.random_model(features, [zoo.PRICE], zoo.numbers(), trees, 6, stop=0)
     right = tr.export(model, tmp_path / f"right{suffix}")[0]

@@ -1,5 +1,6 @@
 """Generated C."""
 
+import contextlib
 import ctypes
 import shutil
 import subprocess
@@ -90,7 +91,9 @@ def run():
             "Compile 1,600 trees of 64 leaves", seconds, target="< 10 s, 500 MB", note=f"{megabytes:.0f} MB"
         )
         if shutil.which("arm-none-eabi-gcc"):
-            yield from _flash(folder)
+            # emlearn builds in the working folder.
+            with contextlib.chdir(folder):
+                yield from _flash(folder)
 
 
 def _beside_tl2cgen(folder):

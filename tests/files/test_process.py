@@ -153,3 +153,13 @@ def test_processes_run_at_once_from_an_install_where_nothing_can_be_cached(tmp_p
     assert all("Compiling" in process.communicate()[1] and process.returncode == 0 for process in processes)
     assert [line[0] for line in Path("out.csv").read_text().splitlines()] == ["p", "a", "b"]
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_closed_pipe_does_not_hide_that_check_found_faults():
+    Path("m.rules").write_text(RULES.replace('otherwise "b"', ""))
+    reader, writer = os.pipe()
+    os.close(reader)
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run([*PROGRAM, "check", "m.rules"], stdout=writer, stderr=subprocess.PIPE, env=buffered)
+    os.close(writer)
+    assert done.returncode == 1 and b"Traceback" not in done.stderr

@@ -1,6 +1,7 @@
 """The `treerules` program."""
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -68,9 +69,9 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             app(arguments, prog_name="treerules")
         finally:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        sys.exit(0)
+            # A reader that has gone must not replace the command's own exit status.
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
     except TreeRulesError as error:
         _fail(str(error))
     except MemoryError:

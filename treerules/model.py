@@ -157,7 +157,7 @@ class Model:
                 f"This model predicts the number {self.target!r}, so it has no probabilities."
             )
         joined = self._encoder.map_blocks(table, self._proba_matrix, n_jobs)
-        return joined if len(self.targets) == 1 else self._by_target(joined)
+        return joined if len(self.targets) == 1 else self.by_target(joined)
 
     def predict_columns(self, table: Any, n_jobs: int | None = 1) -> dict[str, NDArray[Any]]:
         """Every column in `output_names`."""
@@ -231,9 +231,10 @@ class Model:
 
     def probabilities(self, scores: Floats) -> list[Floats]:
         """For each target, rows x classes."""
-        return self._by_target(self.linked(scores))
+        return self.by_target(self.linked(scores))
 
-    def _by_target(self, joined: Floats) -> list[Floats]:
+    def by_target(self, joined: Floats) -> list[Floats]:
+        """Probabilities that stand side by side, as rows x classes for each target."""
         return np.split(joined, list(accumulate(len(target.classes) for target in self.targets[:-1])), axis=1)
 
     @cached_property

@@ -23,7 +23,7 @@ from treerules.cli.training import (
     score_line,
 )
 from treerules.data.options import ReadOptions
-from treerules.errors import TreeRulesError
+from treerules.errors import TreeRulesError, counted
 
 _MOST_RULES_SHOWN = 100
 
@@ -112,7 +112,7 @@ def command(
     save_model(model, output)
     if model.n_rules <= _MOST_RULES_SHOWN or (output is None and model.is_rule_set):
         print(write_rules(model))
-    size = f"{model.n_rules:,} {'rule' if model.n_rules == 1 else 'rules'}"
+    size = counted(model.n_rules, "rule")
     print(f"# {size}{f' in {len(model.trees):,} trees' if len(model.trees) > 1 else ''}. {score}")
     if output is not None:
         say(f"Wrote {output}.")

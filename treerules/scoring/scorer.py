@@ -43,7 +43,6 @@ class Scorer:
         self._node_of_leaf = (layout.leaf_node - nodes.tree_start[layout.tree_of]).astype(np.int32)
         self._trees, values = leaf_values(trees, layout, self._node_of_leaf)
         self._values = np.append(values, base)
-        self._branches = branch_records(nodes, layout)
         self._codes = np.append(nodes.set_codes, np.zeros(int(np.isnan(nodes.threshold).any()), np.int32))
         # A large tree should serve many rows while it is in the cache. A small one leaves the cache to
         # the rows.
@@ -59,7 +58,7 @@ class Scorer:
             return self._medians(matrix, self._votes)
         n_rows, n_columns = matrix.shape
         scores = np.empty((n_rows, self._n_scores))
-        if self._lanes is None or n_columns != self._n_features or matrix.dtype is not _FLOAT64:
+        if self._lanes is None or n_columns != self._n_features or matrix.dtype != _FLOAT64:
             self._descend(matrix, scores, _NO_LEAVES)
         elif n_rows < _LEAST_ROWS_TO_SWEEP:
             self._score_few(matrix, scores)
@@ -97,6 +96,10 @@ class Scorer:
         found = np.empty((len(matrix), len(self._trees)), np.int32)
         self._descend(matrix, _NO_SCORES, found)
         return found
+
+    @cached_property
+    def _branches(self) -> Any:
+        return branch_records(self._nodes, self._layout)
 
     @cached_property
     def _lanes(self) -> Lanes | None:

@@ -144,7 +144,7 @@ def _both_ways(values: list[Any], precision: Precision) -> list[Any]:
 def _columns(model: Model, out: Floats, scores: Floats, classes: Any) -> Columns:
     if not model.classes:
         return by_name(model, [(values, None) for values in out.T.tolist()])
-    shares = np.split(out, np.cumsum([len(target.classes) for target in model.targets[:-1]]), axis=1)
+    shares = model.by_target(out)
     each = zip(model.targets, [classes, *model.class_codes(scores)[1:]], shares, strict=True)
     return by_name(
         model, [([target.classes[code] for code in codes.tolist()], own) for target, codes, own in each]
